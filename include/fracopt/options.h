@@ -1,0 +1,104 @@
+#pragma once
+
+#include <torch/optim/optimizer.h>
+
+#include <cfloat>
+#include <memory>
+#include <string_view>
+
+namespace fracopt {
+
+/// The values that a numeric option may take. NaN is in no range.
+struct Range {
+  double low;
+  double high;
+  bool includes_low;
+  bool includes_high;
+  const char* description;
+
+  [[nodiscard]] constexpr bool contains(double value) const {
+    return (includes_low ? value >= low : value > low) &&
+           (includes_high ? value <= high : value < high);
+  }
+};
+
+// These end at float32's limits, since a step may do its arithmetic in float32.
+inline constexpr Range kNonNegative{0, FLT_MAX, true, true, "finite and at least 0"};
+inline constexpr Range kPositive{0, FLT_MAX, false, true, "finite and above 0"};
+inline constexpr Range kPositiveNormal{FLT_MIN, FLT_MAX, true, true,
+                                       "finite and at least 1.1755e-38"};
+inline constexpr Range kBelowOne{0, 1, true, false, "at least 0 and below 1"};
+inline constexpr Range kOrders{0, 2, false, false, "strictly between 0 and 2"};
+
+/// Is shown each option in turn. Checking, saving and loading all go through this one listing.
+class OptionVisitor {
+ public:
+  virtual ~OptionVisitor() = default;
+  virtual void number(std::string_view name, double& value, const Range& range) = 0;
+  virtual void flag(std::string_view name, bool& value) = 0;
+};
+
+/// The base of every fracopt optimizer's options.
+class Options : public torch::optim::OptimizerOptions {
+ public:
+  virtual void visit(OptionVisitor& visitor) = 0;
+
+  /// Throws a `c10::Error` that names the first option out of range.
+  void check() const;
+};
+
+/// Declares an option as LibTorch does, but its setter returns `Self`, the most derived type.
+#define FRACOPT_OPTION(Self, Type, name)              \
+ public:                                              \
+  auto name(Type value) -> decltype(auto) {           \
+    name##_ = value;                                  \
+    return static_cast<Self&>(*this); /* NOLINT */    \
+  }                                                   \
+  const Type& name() const { return name##_; }        \
+  Type& name() { return name##_; } /* NOLINT */       \
+                                                      \
+ private:                                             \
+  Type name##_
+
+/// The options that all fractional optimizers share. See docs/optimizers.md.
+template <class Derived>
+class FracOptions : public Options {
+  /// The rate. Step k runs at `lr / k^lr_power`.
+  FRACOPT_OPTION(Derived, double, lr);
+  /// The fractional order. Order 1 is the ordinary optimizer.
+  FRACOPT_OPTION(Derived, double, order) = 1;
+  /// Added to the previous step's size before it is raised to `1 - order`.
+  FRACOPT_OPTION(Derived, double, delta) = 1e-3;
+  FRACOPT_OPTION(Derived, double, lr_power) = 0;
+  /// Puts one ordinary gradient step before the first fractional one.
+  FRACOPT_OPTION(Derived, bool, plain_first_step) = false;
+  FRACOPT_OPTION(Derived, double, weight_decay) = 0;
+  /// Shrinks the weights directly, as AdamW does, in place of adding to the gradient.
+  FRACOPT_OPTION(Derived, bool, decoupled_weight_decay) = false;
+  FRACOPT_OPTION(Derived, bool, maximize) = false;
+
+ public:
+  double get_lr() const override { return lr_; }
+  void set_lr(double lr) override { lr_ = lr; }
+
+  std::unique_ptr<OptimizerOptions> clone() const override {
+    return std::make_unique<Derived>(static_cast<const Derived&>(*this));
+  }
+
+  void visit(OptionVisitor& visitor) override {
+    visitor.number("lr", lr_, kNonNegative);
+    visitor.number("order", order_, kOrders);
+    visitor.number("delta", delta_, kPositiveNormal);
+    visitor.number("lr_power", lr_power_, kNonNegative);
+    visitor.flag("plain_first_step", plain_first_step_);
+    visitor.number("weight_decay", weight_decay_, kNonNegative);
+    visitor.flag("decoupled_weight_decay", decoupled_weight_decay_);
+    visitor.flag("maximize", maximize_);
+  }
+
+ private:
+  friend Derived;
+  explicit FracOptions(double lr) : lr_(lr) {}
+};
+
+}  // namespace fracopt

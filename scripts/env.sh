@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# Runs a command in the project's conda-forge environment, making it first if it is missing.
+#
+#   scripts/env.sh COMMAND...
+#
+# FRACOPT_ENV picks cpu, cuda or lint. The default is cuda where an NVIDIA GPU is present.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+envs=$root/.envs
+
+fail() {
+  echo "env.sh: $1" >&2
+  exit 2
+}
+
+has_gpu() { nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null; }
+
+# Prints the path of a conda tool, fetching micromamba from its makers if there is none.
+conda_tool() {
+  command -v micromamba || command -v mamba || command -v conda || {
+    local tool=$envs/micromamba platform=linux-64
+    [[ $(uname -m) == aarch64 ]] && platform=linux-aarch64
+    if [[ ! -x $tool ]]; then
+      curl -fsSL -o "$tool.part" \
+        "https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-$platform" ||
+        fail "could not download micromamba; put micromamba, mamba or conda on the PATH"
+      chmod +x "$tool.part"
+      mv "$tool.part" "$tool"
+    fi
+    echo "$tool"
+  }
+}
+
+[[ $# -gt 0 ]] || fail "usage: scripts/env.sh COMMAND..."
+if [[ -z ${FRACOPT_ENV:-} ]]; then
+  if has_gpu; then FRACOPT_ENV=cuda; else FRACOPT_ENV=cpu; fi
+fi
+case $FRACOPT_ENV in
+  cpu | cuda) lists=(common "$FRACOPT_ENV") ;;
+  lint) lists=(lint) ;;
+  *) fail "FRACOPT_ENV is '$FRACOPT_ENV'; it must be cpu, cuda or lint" ;;
+esac
+export FRACOPT_ENV
+
+mkdir -p "$envs"
+prefix=$(cd "$envs" && pwd -P)/$FRACOPT_ENV
+wanted=$(for list in "${lists[@]}"; do grep -v '^#' "$root/scripts/environments/$list.txt"; done)
+# Written last, so that an interrupted set-up or a changed list is noticed.
+stamp=$prefix/conda-meta/fracopt-packages
+
+exec {lock}>"$prefix.lock"
+flock "$lock"
+if [[ $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
+  echo "Setting up the $FRACOPT_ENV environment in $prefix" >&2
+  mapfile -t packages <<<"$wanted"
+  tool=$(conda_tool)
+  if [[ -f $stamp ]]; then action=install; else action=create && rm -rf "$prefix"; fi
+  # Lets a machine without a driver build for CUDA.
+  if [[ $FRACOPT_ENV == cuda ]] && ! has_gpu; then export CONDA_OVERRIDE_CUDA=13.0; fi
+  "$tool" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+    "${packages[@]}" >&2
+  echo "$wanted" >"$stamp"
+fi
+exec {lock}>&-
+
+if [[ ${FRACOPT_ACTIVE_ENV:-} != "$prefix" ]]; then
+  export FRACOPT_ACTIVE_ENV=$prefix CONDA_PREFIX=$prefix PATH=$prefix/bin:$PATH
+  export CMAKE_PREFIX_PATH=$prefix PYTHONNOUSERSITE=1
+  export CCACHE_DIR=${CCACHE_DIR:-$envs/ccache} CCACHE_BASEDIR=$root
+  set +eu # conda's activation scripts read unset variables
+  for script in "$prefix"/etc/conda/activate.d/*.sh; do
+    # shellcheck source=/dev/null
+    [[ -f $script ]] && source "$script" >/dev/null
+  done
+fi
+exec "$@"
