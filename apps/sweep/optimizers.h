@@ -1,0 +1,53 @@
+#pragma once
+
+#include <fracopt/schedulers.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cli/flags.h"
+#include "sweep/run.h"
+
+namespace fracopt::app {
+
+/// The fractional optimizers, then LibTorch's own as baselines.
+std::vector<OptimizerKind> optimizer_kinds();
+
+/// The optimizer's settings that all runs of a sweep share.
+struct OptimizerSettings {
+  /// "paper", "constant", "linear" or "cosine".
+  std::string schedule = "paper";
+  int64_t warmup = 0;
+  double weight_decay = 0;
+
+  void declare(Flags& flags);
+};
+
+/// One optimizer and its schedule for all runs of a batch, with a parameter group for each run.
+class BatchOptimizer {
+ public:
+  /// `parameters[i]` belong to `runs[i]`. They may be rows of a tensor that the runs share.
+  BatchOptimizer(std::span<const Run> runs, const std::vector<std::vector<at::Tensor>>& parameters,
+                 const OptimizerSettings& settings, int64_t total_steps);
+
+  /// Steps the optimizer, then the schedule.
+  void step();
+
+  torch::optim::Optimizer& optimizer() { return *optimizer_; }
+
+  void save(torch::serialize::OutputArchive& archive) const;
+  void load(torch::serialize::InputArchive& archive);
+
+ private:
+  void decay_baseline_rates();
+
+  std::unique_ptr<torch::optim::Optimizer> optimizer_;
+  std::unique_ptr<ScheduledLR> scheduler_;
+  /// The starting rates of a baseline that follows the paper's `lr / √k`; otherwise empty.
+  std::vector<double> decaying_rates_;
+  int64_t steps_ = 0;
+};
+
+}  // namespace fracopt::app

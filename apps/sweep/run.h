@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace fracopt::app {
+
+/// One point of a sweep's grid.
+struct Run {
+  std::string optimizer;
+  /// An optimizer that is not fractional has order 1 and delta 0.
+  double order = 1;
+  double delta = 0;
+  double lr = 0;
+  /// All of a run's randomness comes from this, so that runs with one seed are paired.
+  int64_t seed = 0;
+
+  bool operator==(const Run&) const = default;
+};
+
+/// What a run measured. A value that is not finite becomes an empty cell.
+struct Outcome {
+  /// One for each of the experiment's columns.
+  std::vector<double> values = {};
+  /// Rows of a step number and then one value for each curve column.
+  std::vector<std::vector<double>> curve = {};
+  /// The runner sets this too when the run's score is not finite.
+  bool diverged = false;
+};
+
+/// A value of `--optimizer`.
+struct OptimizerKind {
+  std::string name;
+  /// Whether order and delta apply to it.
+  bool fractional = false;
+};
+
+}  // namespace fracopt::app
