@@ -2,12 +2,19 @@ cmake_minimum_required(VERSION 3.22)
 project(fracopt VERSION 0.1.0 DESCRIPTION "Fractional-order optimizers for LibTorch" LANGUAGES CXX)
 
 include(cmake/FracoptTorch.cmake)
+include(cmake/FracoptCuda.cmake)
+if(FRACOPT_CUDA_KERNEL)
+  enable_language(CUDA)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/FracoptDevelopment.cmake)
 endif()
 
 add_subdirectory(src)
+if(FRACOPT_CUDA_KERNEL)
+  add_subdirectory(cuda)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   if(FRACOPT_BUILD_APPS)

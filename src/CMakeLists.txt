@@ -1,4 +1,48 @@
-add_library(fracopt INTERFACE)
+# The settings of every target that holds a part of the library.
+function(fracopt_configure_part target)
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_link_libraries(${target} PUBLIC fracopt::torch)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_SCAN_FOR_MODULES OFF)
+  # The caller's -ffast-math would undo the rules' rounding tricks and their handling of NaN.
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off>")
+endfunction()
+
+add_library(fracopt STATIC
+  aliasing.cpp
+  aten_path.cpp
+  backend.cpp
+  checkpoint.cpp
+  cpu/dispatch.cpp
+  driver.cpp
+  inspection.cpp
+  methods.cpp
+  optimizer.cpp
+  options.cpp
+  record.cpp
+  schedulers.cpp
+  state.cpp)
 add_library(fracopt::fracopt ALIAS fracopt)
-target_include_directories(fracopt INTERFACE "${PROJECT_SOURCE_DIR}/include")
-target_link_libraries(fracopt INTERFACE fracopt::torch)
+fracopt_configure_part(fracopt)
+target_include_directories(fracopt PUBLIC
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" $<INSTALL_INTERFACE:include>)
+
+# Without OpenMP, at::parallel_for is silently serial.
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+target_link_libraries(fracopt PRIVATE OpenMP::OpenMP_CXX)
+
+# The loops are optimized whatever the build type. Unoptimized, they would emit copies of shared
+# inline functions in this instruction set, which the linker may pick for the whole program.
+function(fracopt_add_loops name)
+  add_library(fracopt_${name} OBJECT cpu/loops.cpp)
+  fracopt_configure_part(fracopt_${name})
+  target_compile_definitions(fracopt_${name} PRIVATE FRACOPT_LOOP_NAME=${name}_loop)
+  target_compile_options(fracopt_${name} PRIVATE -O2 -fno-math-errno -fno-lto ${ARGN})
+  target_sources(fracopt PRIVATE $<TARGET_OBJECTS:fracopt_${name}>)
+endfunction()
+
+fracopt_add_loops(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  fracopt_add_loops(avx2 -mavx2 -mfma -mf16c)
+  fracopt_add_loops(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+endif()

@@ -59,6 +59,8 @@ class Optimizer : public torch::optim::Optimizer {
             const std::vector<torch::optim::OptimizerParamGroup>& groups, const Options& defaults);
 
  private:
+  void append(const torch::optim::OptimizerParamGroup& group);
+
   std::unique_ptr<detail::Driver> driver_;
 };
 

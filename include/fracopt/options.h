@@ -48,16 +48,16 @@ class Options : public torch::optim::OptimizerOptions {
 };
 
 /// Declares an option as LibTorch does, but its setter returns `Self`, the most derived type.
-#define FRACOPT_OPTION(Self, Type, name)              \
- public:                                              \
-  auto name(Type value) -> decltype(auto) {           \
-    name##_ = value;                                  \
-    return static_cast<Self&>(*this); /* NOLINT */    \
-  }                                                   \
-  const Type& name() const { return name##_; }        \
-  Type& name() { return name##_; } /* NOLINT */       \
-                                                      \
- private:                                             \
+#define FRACOPT_OPTION(Self, Type, name)           \
+ public:                                           \
+  auto name(Type value) -> decltype(auto) {        \
+    name##_ = value;                               \
+    return static_cast<Self&>(*this); /* NOLINT */ \
+  }                                                \
+  const Type& name() const { return name##_; }     \
+  Type& name() { return name##_; } /* NOLINT */    \
+                                                   \
+ private:                                          \
   Type name##_
 
 /// The options that all fractional optimizers share. See docs/optimizers.md.

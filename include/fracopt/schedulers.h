@@ -3,6 +3,7 @@
 #include <torch/optim/schedulers/lr_scheduler.h>
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -29,8 +30,9 @@ class ScheduledLR : public torch::optim::LRScheduler {
  private:
   std::vector<double> get_lrs() override;
   std::vector<double> rates_after(int64_t steps);
-  void set_rates();
-  [[nodiscard]] std::string description() const;
+  void set_rates(const std::vector<double>& rates);
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] std::map<std::string, double> settings() const;
 
   torch::optim::Optimizer* optimizer_;
   Decay decay_;

@@ -1,0 +1,174 @@
+#pragma once
+
+// The kernel's body. It is an ordinary function of the block and thread index, so the tests run
+// this very code over the whole grid on the host.
+
+#include <torch/headeronly/util/Half.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "rules/power.h"
+#include "span.h"
+
+namespace fracopt::detail::cuda {
+
+inline constexpr int kThreads = 128;
+inline constexpr int kAccessBytes = 16;
+
+/// The rules' arithmetic on one number.
+template <class T>
+struct ScalarMath {
+  using Scalar = T;
+  using Value = T;
+  using Bits = typename PowerFit<T>::Word;
+
+  FRACOPT_INLINE static T splat(T value) { return value; }
+  FRACOPT_INLINE static T abs(T value) { return std::fabs(value); }
+  FRACOPT_INLINE static T sqrt(T value) { return std::sqrt(value); }
+  FRACOPT_INLINE static T fma(T a, T b, T c) { return std::fma(a, b, c); }
+  FRACOPT_INLINE static T min(T a, T b) { return a < b ? a : b; }
+  FRACOPT_INLINE static bool is_nan(T value) { return value != value; }  // NOLINT
+  FRACOPT_INLINE static T select(bool condition, T yes, T no) { return condition ? yes : no; }
+  FRACOPT_INLINE static T power(T base, T exponent) {
+    return fast_power<ScalarMath>(base, exponent);
+  }
+  FRACOPT_INLINE static T round_to_half(T value) { return c10::Half(value); }
+
+  FRACOPT_INLINE static Bits to_bits(T value) {
+    Bits bits;
+    memcpy(&bits, &value, sizeof(bits));
+    return bits;
+  }
+  FRACOPT_INLINE static T from_bits(Bits bits) {
+    T value;
+    memcpy(&value, &bits, sizeof(bits));
+    return value;
+  }
+
+  FRACOPT_INLINE static T widen(FullPrecision<T> /*format*/, T stored) { return stored; }
+  FRACOPT_INLINE static T narrow(FullPrecision<T> /*format*/, T value) { return value; }
+  FRACOPT_INLINE static T widen(BFloat16 /*format*/, uint16_t stored) {
+    return from_bits(Bits{stored} << 16);
+  }
+  FRACOPT_INLINE static uint16_t narrow(BFloat16 /*format*/, T value) {
+    return to_bits(value) >> 16;
+  }
+  FRACOPT_INLINE static T widen(Float16 /*format*/, uint16_t stored) {
+    return c10::Half(stored, c10::Half::from_bits());
+  }
+  FRACOPT_INLINE static uint16_t narrow(Float16 /*format*/, T value) { return c10::Half(value).x; }
+};
+
+/// Neighbouring elements, aligned so that they move in 16-byte accesses.
+template <class T, int kWidth>
+struct alignas(kWidth == 1 ? sizeof(T) : kAccessBytes) Pack {
+  T lanes[kWidth];
+
+  FRACOPT_INLINE static Pack load(const void* array, int64_t index) {
+    return *reinterpret_cast<const Pack*>(static_cast<const T*>(array) + index);
+  }
+  FRACOPT_INLINE void store(void* array, int64_t index) const {
+    *reinterpret_cast<Pack*>(static_cast<T*>(array) + index) = *this;
+  }
+};
+
+/// The kernel's one argument, so that a launch needs no copy or allocation.
+template <class RuleType, class FormatType, int kBytes>
+struct Table {
+  using Rule = RuleType;
+  using Format = FormatType;
+  using Scalars = typename Rule::template Scalars<typename Format::Scalar>;
+
+  struct Entry {
+    Arrays arrays;
+    Scalars scalars;
+  };
+
+  static constexpr int kWidth = kAccessBytes / sizeof(typename Format::Stored);
+  static constexpr int kCapacity = (kBytes - 16) / (sizeof(Entry) + sizeof(uint32_t));
+
+  int count;
+  /// The elements that one block steps, a multiple of `kThreads · kWidth`.
+  int chunk;
+  uint32_t first_block[kCapacity];
+  Entry entries[kCapacity];
+};
+
+template <class Table, int kWidth>
+FRACOPT_INLINE void step_pack(const typename Table::Entry& entry, int64_t index) {
+  using Rule = typename Table::Rule;
+  using Format = typename Table::Format;
+  using M = ScalarMath<typename Format::Scalar>;
+  using Stored = Pack<typename Format::Stored, kWidth>;
+  using Buffer = Pack<typename Format::Scalar, kWidth>;
+  using Residuals = Pack<int16_t, kWidth>;
+  const Arrays& arrays = entry.arrays;
+
+  Stored weights = Stored::load(arrays.weights, index);
+  const Stored gradients = Stored::load(arrays.gradients, index);
+  Buffer buffers[kMaxBuffers];
+  for (int b = 0; b < Rule::kBuffers; ++b) buffers[b] = Buffer::load(arrays.buffers[b], index);
+  [[maybe_unused]] Residuals residuals;
+  if constexpr (Format::kHasResidual) residuals = Residuals::load(arrays.residuals, index);
+
+#ifdef __CUDA_ARCH__
+#pragma unroll
+#endif
+  for (int lane = 0; lane < kWidth; ++lane) {
+    Element<M> element{};
+    element.weight = M::widen(Format{}, weights.lanes[lane]);
+    element.gradient = M::widen(Format{}, gradients.lanes[lane]);
+    for (int b = 0; b < Rule::kBuffers; ++b) element.buffers[b] = buffers[b].lanes[lane];
+    if constexpr (Format::kHasResidual) element.residual = residuals.lanes[lane];
+
+    step_element<Rule, Format>(element, entry.scalars);
+
+    weights.lanes[lane] = M::narrow(Format{}, element.weight);
+    for (int b = 0; b < Rule::kBuffers; ++b) buffers[b].lanes[lane] = element.buffers[b];
+    if constexpr (Format::kHasResidual) {
+      residuals.lanes[lane] = static_cast<int16_t>(element.residual);
+    }
+  }
+
+  weights.store(arrays.weights, index);
+  for (int b = 0; b < Rule::kBuffers; ++b) buffers[b].store(arrays.buffers[b], index);
+  if constexpr (Format::kHasResidual) residuals.store(arrays.residuals, index);
+}
+
+FRACOPT_INLINE bool is_aligned(const Arrays& arrays) {
+  uintptr_t bits = reinterpret_cast<uintptr_t>(arrays.weights) |
+                   reinterpret_cast<uintptr_t>(arrays.gradients) |
+                   reinterpret_cast<uintptr_t>(arrays.residuals);
+  for (const void* buffer : arrays.buffers) bits |= reinterpret_cast<uintptr_t>(buffer);
+  return bits % kAccessBytes == 0;
+}
+
+template <class Table>
+FRACOPT_INLINE void kernel_body(const Table& table, uint32_t block, int thread) {
+  int low = 0;
+  for (int high = table.count; high - low > 1;) {
+    const int middle = (low + high) / 2;
+    if (table.first_block[middle] <= block) {
+      low = middle;
+    } else {
+      high = middle;
+    }
+  }
+  const typename Table::Entry entry = table.entries[low];
+  const int64_t begin = int64_t{block - table.first_block[low]} * table.chunk;
+  const int64_t left = entry.arrays.length - begin;
+  const int length = left < table.chunk ? static_cast<int>(left) : table.chunk;
+
+  // Only a tensor's last few elements, and views at odd offsets, go one at a time.
+  constexpr int kWidth = Table::kWidth;
+  const int packed = is_aligned(entry.arrays) ? length / kWidth * kWidth : 0;
+  for (int offset = thread * kWidth; offset < packed; offset += kThreads * kWidth) {
+    step_pack<Table, kWidth>(entry, begin + offset);
+  }
+  for (int offset = packed + thread; offset < length; offset += kThreads) {
+    step_pack<Table, 1>(entry, begin + offset);
+  }
+}
+
+}  // namespace fracopt::detail::cuda

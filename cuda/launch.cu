@@ -1,0 +1,22 @@
+#include "grid.h"
+#include "launch.h"
+
+namespace fracopt::detail::cuda {
+
+// __grid_constant__ lets the table be indexed in place, with no copy for each thread.
+template <class Table>
+__global__ void __launch_bounds__(kThreads) step_kernel(const __grid_constant__ Table table) {
+  kernel_body(table, blockIdx.x, static_cast<int>(threadIdx.x));
+}
+
+cudaError_t launch(Kind kind, std::span<const Span> spans, cudaStream_t stream) {
+  cudaError_t status = cudaSuccess;
+  for_each_launch(kind, spans, [&]<class Table>(Table& table, uint32_t blocks) {
+    if (status != cudaSuccess) return;
+    void* arguments[] = {&table};
+    status = cudaLaunchKernel(step_kernel<Table>, blocks, kThreads, arguments, 0, stream);
+  });
+  return status;
+}
+
+}  // namespace fracopt::detail::cuda

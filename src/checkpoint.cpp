@@ -1,0 +1,172 @@
+#include "checkpoint.h"
+
+#include <c10/core/InferenceMode.h>
+
+#include <functional>
+#include <iterator>
+#include <unordered_map>
+#include <utility>
+
+namespace fracopt::detail {
+namespace {
+
+/// Passes every option through a function of its name and value; a flag is 0 or 1.
+void map_options(Options& options, const std::function<double(const std::string&, double)>& map) {
+  struct Mapper : OptionVisitor {
+    decltype(map) apply;
+    explicit Mapper(decltype(map) function) : apply(function) {}
+    void number(std::string_view name, double& value, const Range& /*range*/) override {
+      value = apply(std::string(name), value);
+    }
+    void flag(std::string_view name, bool& value) override {
+      value = apply(std::string(name), value ? 1 : 0) != 0;
+    }
+  } mapper(map);
+  options.visit(mapper);
+}
+
+void write_options(Options& options, const std::string& prefix, Record& record) {
+  map_options(options, [&](const std::string& name, double value) {
+    return record.numbers[prefix + name] = value;
+  });
+}
+
+void read_options(const Record& record, const std::string& prefix, Options& options) {
+  map_options(options,
+              [&](const std::string& name, double) { return record.number(prefix + name); });
+}
+
+std::string prefix_of(size_t group) { return c10::str("group", group, "/"); }
+std::string prefix_of(Position at) { return c10::str(prefix_of(at.group), "param", at.index, "/"); }
+
+/// Calls `function` with each parameter, its position, a description that any parameter loaded in
+/// its place must match, and whether it is a repeat.
+template <class Function>
+void for_each_param(const Groups& groups, const Function& function) {
+  for (size_t group = 0; group < groups.size(); ++group) {
+    std::unordered_map<void*, size_t> first_listed;
+    size_t index = 0;
+    for (const at::Tensor& param : groups[group].params()) {
+      const auto [first, is_new] = first_listed.emplace(param.unsafeGetTensorImpl(), index);
+      std::string shape = param.is_complex() ? "complex [" : "[";
+      for (int64_t dim = 0; dim < param.dim(); ++dim) {
+        shape += (dim == 0 ? "" : ", ") + std::to_string(param.size(dim));
+      }
+      shape += is_new ? "]" : "] tied to parameter " + std::to_string(first->second);
+      function(param, Position{group, index++}, shape, !is_new);
+    }
+  }
+}
+
+/// The archive and the optimizer never share memory, so either can go on alone.
+at::Tensor copy_to(c10::Device device, const at::Tensor& tensor) {
+  return tensor.detach().to(tensor.options().device(device), false, /*copy=*/true);
+}
+
+std::string residual_name(c10::ScalarType type) {
+  return type == at::kHalf ? "residual_float16" : "residual_bfloat16";
+}
+
+void write_state(const ParamState& state, const Method& method, const std::string& prefix,
+                 Record& record) {
+  const History& history = state.history;
+  record.numbers[prefix + "steps"] = static_cast<double>(history.steps);
+  record.numbers[prefix + "rule_steps"] = static_cast<double>(history.rule_steps);
+  for (size_t i = 0; i < std::size(history.carried); ++i) {
+    record.numbers[c10::str(prefix, "carried", i)] = history.carried[i];
+  }
+  for (size_t b = 0; b < method.buffer_names.size(); ++b) {
+    record.tensors[prefix + method.buffer_names[b]] = copy_to(at::kCPU, state.buffers[b]);
+  }
+  if (state.residual.defined()) {
+    record.tensors[prefix + residual_name(state.residual_type)] = copy_to(at::kCPU, state.residual);
+  }
+}
+
+std::unique_ptr<ParamState> read_state(const Record& record, const Method& method,
+                                       const std::string& prefix, const at::Tensor& param) {
+  auto state = std::make_unique<ParamState>(param);
+  History& history = state->history;
+  history.steps = record.count(prefix + "steps");
+  history.rule_steps = record.count(prefix + "rule_steps");
+  for (size_t i = 0; i < std::size(history.carried); ++i) {
+    history.carried[i] = record.number(c10::str(prefix, "carried", i));
+  }
+  // Types stay as they were saved; the next step converts them if its parameter needs that.
+  for (size_t b = 0; b < method.buffer_names.size(); ++b) {
+    state->buffers[b] = copy_to(param.device(), record.tensor(prefix + method.buffer_names[b]));
+  }
+  for (const c10::ScalarType type : {at::kHalf, at::kBFloat16}) {
+    if (!record.tensors.contains(prefix + residual_name(type))) continue;
+    state->residual = copy_to(param.device(), record.tensor(prefix + residual_name(type)));
+    state->residual_type = type;
+  }
+  TORCH_CHECK(state->fits(param), "the checkpoint is damaged: the tensors of ", prefix,
+              " have the wrong shape");
+  return state;
+}
+
+}  // namespace
+
+Record save_optimizer(const Method& method, const Options& defaults, const Groups& groups,
+                      const States& states) {
+  Record record;
+  record.texts["optimizer"] = method.name;
+  record.numbers["groups"] = static_cast<double>(groups.size());
+  defaults.check();
+  write_options(*method.copy(defaults), "defaults/", record);
+  for (size_t group = 0; group < groups.size(); ++group) {
+    const std::string prefix = prefix_of(group);
+    write_options(*method.copy(method.checked_options(groups[group], group)), prefix, record);
+    record.numbers[prefix + "params"] = static_cast<double>(groups[group].params().size());
+  }
+  for_each_param(groups, [&](const at::Tensor& param, Position position, const std::string& shape,
+                             bool is_repeat) {
+    record.texts[prefix_of(position) + "shape"] = shape;
+    const ParamState* state = find_state(states, param);
+    if (is_repeat || state == nullptr || state->history.steps == 0) return;
+    // Refusing now is better than writing a file that can never be loaded.
+    check_fits(*state, param, position);
+    write_state(*state, method, prefix_of(position), record);
+  });
+  return record;
+}
+
+void load_optimizer(const Record& record, const Method& method, Options& defaults, Groups& groups,
+                    States& states) {
+  const c10::InferenceMode ordinary_tensors(false);
+  TORCH_CHECK(record.text("optimizer") == method.name, "the checkpoint is of ",
+              record.text("optimizer"), ", not ", method.name);
+  TORCH_CHECK(std::cmp_equal(record.count("groups"), groups.size()), "the checkpoint has ",
+              record.count("groups"), " parameter groups, but the optimizer has ", groups.size());
+
+  std::vector<std::pair<std::string, Options*>> targets = {{"defaults/", &defaults}};
+  for (size_t group = 0; group < groups.size(); ++group) {
+    const int64_t saved = record.count(prefix_of(group) + "params");
+    TORCH_CHECK(std::cmp_equal(saved, groups[group].params().size()), "group ", group, " has ",
+                groups[group].params().size(), " parameters, but ", saved, " in the checkpoint");
+    targets.emplace_back(prefix_of(group),
+                         const_cast<Options*>(&method.own_options(groups[group], group)));
+  }
+  for (const auto& [prefix, options] : targets) {
+    const auto trial = method.copy(*options);
+    read_options(record, prefix, *trial);
+    trial->check();
+  }
+
+  States loaded;
+  for_each_param(groups, [&](const at::Tensor& param, Position position, const std::string& shape,
+                             bool /*is_repeat*/) {
+    const std::string prefix = prefix_of(position);
+    TORCH_CHECK(record.text(prefix + "shape") == shape, position, " has shape ", shape, ", but ",
+                record.text(prefix + "shape"), " in the checkpoint");
+    if (!record.numbers.contains(prefix + "steps")) return;
+    loaded[param.unsafeGetTensorImpl()] = read_state(record, method, prefix, param);
+  });
+
+  // In place, since the caller may hold references to the options.
+  for (const auto& [prefix, options] : targets) read_options(record, prefix, *options);
+  states.swap(loaded);
+}
+
+}  // namespace fracopt::detail

@@ -1,0 +1,174 @@
+#pragma once
+
+// The rules' arithmetic on the widest vectors of the instruction set being compiled for. It is in
+// an unnamed namespace so that the linker can never take one set's code for another's.
+
+#if defined(__AVX2__) || defined(__SSE2__)
+#include <immintrin.h>
+#endif
+#if !defined(__F16C__)
+#include <torch/headeronly/util/Half.h>
+#endif
+
+#include <type_traits>
+
+#include "rules/formats.h"
+#include "rules/power.h"
+
+namespace fracopt::detail::cpu {
+namespace {  // NOLINT(misc-anonymous-namespace-in-header)
+
+// The intrinsic of this name at the width in use, as in FRACOPT_X86(sqrt_ps).
+#if defined(__AVX512F__)
+inline constexpr int kVectorBytes = 64;
+#define FRACOPT_X86(name) _mm512_##name
+#elif defined(__AVX2__)
+inline constexpr int kVectorBytes = 32;
+#define FRACOPT_X86(name) _mm256_##name
+#else
+inline constexpr int kVectorBytes = 16;
+#if defined(__SSE2__)
+#define FRACOPT_X86(name) _mm_##name
+#endif
+#endif
+
+// GCC loses the attribute from a plain alias template.
+template <class T, int kLanes>
+struct VectorOf {
+  using Type [[gnu::vector_size(kLanes * sizeof(T))]] = T;
+};
+template <class T, int kLanes>
+using Vector = typename VectorOf<T, kLanes>::Type;
+
+template <class T>
+struct Simd {
+  static constexpr int kLanes = kVectorBytes / sizeof(T);
+  using Scalar = T;
+  using Word = typename PowerFit<T>::Word;
+  using Value = Vector<T, kLanes>;
+  using Bits = Vector<Word, kLanes>;
+  using Halves = Vector<uint16_t, kLanes>;
+
+  FRACOPT_INLINE static Value splat(T value) { return value - Value{}; }
+  FRACOPT_INLINE static Bits to_bits(Value value) { return __builtin_bit_cast(Bits, value); }
+  FRACOPT_INLINE static Value from_bits(Bits bits) { return __builtin_bit_cast(Value, bits); }
+  FRACOPT_INLINE static Value abs(Value value) { return from_bits(to_bits(value) & kMagnitude); }
+  FRACOPT_INLINE static Value min(Value a, Value b) { return a < b ? a : b; }
+  FRACOPT_INLINE static auto is_nan(Value value) { return value != value; }  // NOLINT
+
+  template <class Mask, class Yes, class No>
+  FRACOPT_INLINE static Value select(Mask mask, Yes yes, No no) {
+    return mask ? yes : no;
+  }
+
+  FRACOPT_INLINE static Value power(Value base, T exponent) {
+    return fast_power<Simd>(base, exponent);
+  }
+
+  FRACOPT_INLINE static Value fma(Value a, Value b, Value c) {
+#if defined(__FMA__) && defined(__AVX2__)
+    if constexpr (kIsFloat)
+      return FRACOPT_X86(fmadd_ps)(a, b, c);
+    else
+      return FRACOPT_X86(fmadd_pd)(a, b, c);
+#else
+    return a * b + c;
+#endif
+  }
+
+  FRACOPT_INLINE static Value sqrt(Value value) {
+#if defined(FRACOPT_X86)
+    if constexpr (kIsFloat)
+      return FRACOPT_X86(sqrt_ps)(value);
+    else
+      return FRACOPT_X86(sqrt_pd)(value);
+#else
+    for (int lane = 0; lane < kLanes; ++lane) value[lane] = std::sqrt(value[lane]);
+    return value;
+#endif
+  }
+
+  FRACOPT_INLINE static Value round_to_half(Value value) {
+    return widen(Float16{}, narrow(Float16{}, value));
+  }
+
+  FRACOPT_INLINE static Value widen(FullPrecision<T> /*format*/, Value stored) { return stored; }
+  FRACOPT_INLINE static Value narrow(FullPrecision<T> /*format*/, Value value) { return value; }
+
+  FRACOPT_INLINE static Value widen(BFloat16 /*format*/, Halves stored) {
+    return from_bits(sign_extend(stored) << 16);
+  }
+  FRACOPT_INLINE static Halves narrow(BFloat16 /*format*/, Value value) {
+    return __builtin_convertvector(to_bits(value) >> 16, Halves);
+  }
+
+  FRACOPT_INLINE static Value widen(Float16 /*format*/, Halves stored) {
+#if defined(__F16C__) && defined(__AVX2__)
+    return FRACOPT_X86(cvtph_ps)(__builtin_bit_cast(Packed, stored));
+#else
+    Value value{};
+    for (int lane = 0; lane < kLanes; ++lane) {
+      value[lane] = c10::detail::fp16_ieee_to_fp32_value(stored[lane]);
+    }
+    return value;
+#endif
+  }
+  FRACOPT_INLINE static Halves narrow(Float16 /*format*/, Value value) {
+#if defined(__F16C__) && defined(__AVX2__)
+    return __builtin_bit_cast(Halves, FRACOPT_X86(cvtps_ph)(value, _MM_FROUND_TO_NEAREST_INT));
+#else
+    Halves stored{};
+    for (int lane = 0; lane < kLanes; ++lane) {
+      stored[lane] = c10::detail::fp16_ieee_from_fp32_value(value[lane]);
+    }
+    return stored;
+#endif
+  }
+
+  FRACOPT_INLINE static Bits sign_extend(Halves halves) {
+#if defined(__AVX2__)  // GCC would split the generic conversion in two
+    return __builtin_bit_cast(Bits,
+                              FRACOPT_X86(cvtepi16_epi32)(__builtin_bit_cast(Packed, halves)));
+#else
+    using Signed = Vector<int16_t, kLanes>;
+    return __builtin_convertvector(__builtin_bit_cast(Signed, halves), Bits);
+#endif
+  }
+
+ private:
+  using Packed = Vector<long long, kVectorBytes / 16>;
+  static constexpr bool kIsFloat = std::is_same_v<T, float>;
+  static constexpr Word kMagnitude = ~Word{0} >> 1;
+};
+
+/// Reads `count` lanes, and leaves the rest 0.
+template <int kLanes, class T>
+FRACOPT_INLINE Vector<T, kLanes> load(const T* source, int count) {
+  Vector<T, kLanes> vector{};
+#if defined(__AVX512F__)
+  if (count < kLanes) {
+    const auto bytes = _mm512_maskz_loadu_epi8((1ULL << (count * sizeof(T))) - 1, source);
+    __builtin_memcpy(&vector, &bytes, sizeof(vector));
+    return vector;
+  }
+#endif
+  __builtin_memcpy(&vector, source, count * sizeof(T));
+  return vector;
+}
+
+/// Writes the first `count` lanes.
+template <int kLanes, class T>
+FRACOPT_INLINE void store(T* target, int count, Vector<T, kLanes> vector) {
+#if defined(__AVX512F__)
+  if (count < kLanes) {
+    __m512i bytes{};
+    __builtin_memcpy(&bytes, &vector, sizeof(vector));
+    _mm512_mask_storeu_epi8(target, (1ULL << (count * sizeof(T))) - 1, bytes);
+    return;
+  }
+#endif
+  __builtin_memcpy(target, &vector, count * sizeof(T));
+}
+
+}  // namespace
+}  // namespace fracopt::detail::cpu

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "rules/fractional.h"
+
+namespace fracopt::detail {
+
+/// Algorithm 2 of Yang et al. Γ cancels between the step and the accumulator's root.
+struct AdagradRule {
+  static constexpr int kBuffers = 2;
+  static constexpr const char* kBufferNames[] = {"last_step", "accumulator"};
+
+  template <class T>
+  struct Scalars {
+    Fractional<T> shared;
+    T rate;
+    T eps;
+    /// Not 0 to leave `delta` out of the accumulator.
+    T bare_accumulator;
+  };
+
+  template <class Options>
+  static Scalars<double> advance(const Options& options, History& history) {
+    const auto step = advance_fractional(options, history, options.plain_first_step());
+    const bool bare = !options.delta_in_accumulator() && step.shared.exponent != 0;
+    return {step.shared, step.rate, options.eps(), bare ? 1.0 : 0.0};
+  }
+
+  template <class M>
+  FRACOPT_INLINE static typename M::Value last_step(const Element<M>& element,
+                                                    const Scalars<typename M::Scalar>& /*s*/) {
+    return element.buffers[0];
+  }
+
+  template <class M>
+  FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
+    const auto gradient = s.shared.gradient(element);
+    auto direction = gradient;
+    if (s.shared.plain == 0) {
+      const auto last = last_step(element, s);
+      const auto scaled = s.shared.template scale<M>(gradient, last);
+      auto counted = scaled;
+      if (s.bare_accumulator != 0) {
+        // The paper's factor is 0 or infinite for an element that stood still; that keeps delta.
+        const auto base = M::select(last > 0, last, s.shared.delta);
+        counted = gradient * M::power(base, s.shared.exponent);
+      }
+      element.buffers[1] = lift<M>(element.buffers[1] + counted * counted);
+      direction = scaled / (M::sqrt(element.buffers[1]) + usable_eps(s.eps));
+    }
+    const auto step = direction * s.rate;
+    element.buffers[0] = flush<M>(M::abs(step));
+    s.shared.take_step(element, step);
+  }
+};
+
+}  // namespace fracopt::detail

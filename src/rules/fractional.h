@@ -1,0 +1,96 @@
+#pragma once
+
+// The parts that the rules of Yang, Mo, Hu and Long share: "The Improved Stochastic Fractional
+// Order Gradient Descent Algorithm", Fractal and Fractional 7(8):631, 2023.
+
+#include <cmath>
+
+#include "rules/rule.h"
+
+namespace fracopt::detail {
+
+template <class T>
+struct Fractional {
+  /// −1 to maximize.
+  T direction;
+  /// Weight decay as a term of the gradient.
+  T decay;
+  /// Decoupled weight decay: the share of the weight that this step removes.
+  T shrink;
+  T delta;
+  /// 1 − order.
+  T exponent;
+  /// Not 0 on the plain first step.
+  T plain;
+
+  template <class M>
+  FRACOPT_INLINE typename M::Value gradient(const Element<M>& element) const {
+    const typename M::Value signed_gradient = element.gradient * direction;
+    if (decay == 0) return signed_gradient;
+    return signed_gradient + element.weight * decay;
+  }
+
+  template <class M>
+  FRACOPT_INLINE typename M::Value factor(const typename M::Value& last_step) const {
+    return M::power(last_step + delta, exponent);
+  }
+
+  /// `value` times the factor. Order 1 skips the power, and so is exact.
+  template <class M>
+  FRACOPT_INLINE typename M::Value scale(const typename M::Value& value,
+                                         const typename M::Value& last_step) const {
+    if (exponent == 0 || plain != 0) return value;
+    return value * factor<M>(last_step);
+  }
+
+  template <class M>
+  FRACOPT_INLINE void take_step(Element<M>& element, const typename M::Value& step) const {
+    // Not weight · (1 − shrink): in float32 that factor rounds to 1 for a small decay.
+    if (shrink != 0) {
+      element.weight = element.weight - (step + element.weight * shrink);
+    } else {
+      element.weight = element.weight - step;
+    }
+  }
+};
+
+struct FractionalStep {
+  Fractional<double> shared;
+  /// lr / k^lr_power.
+  double rate;
+  /// 1 / Γ(2 − order), or 1 on the plain first step.
+  double inverse_gamma;
+};
+
+template <class Options>
+FractionalStep advance_fractional(const Options& options, History& history, bool plain_first_step) {
+  const bool plain = plain_first_step && history.steps == 0;
+  ++history.steps;
+  if (!plain) ++history.rule_steps;
+  const auto k = static_cast<double>(history.rule_steps);
+  const double rate = plain ? options.lr() : options.lr() / std::pow(k, options.lr_power());
+  const bool decoupled = options.decoupled_weight_decay();
+  return {{.direction = options.maximize() ? -1.0 : 1.0,
+           .decay = decoupled ? 0 : options.weight_decay(),
+           .shrink = decoupled ? rate * options.weight_decay() : 0,
+           .delta = options.delta(),
+           .exponent = 1 - options.order(),
+           .plain = plain ? 1.0 : 0.0},
+          rate,
+          plain ? 1 : 1 / std::tgamma(2 - options.order())};
+}
+
+/// An `eps` that is still above 0 in float32, so that a zero gradient never gives 0 / 0.
+template <class T>
+FRACOPT_INLINE T usable_eps(T eps) {
+  return eps < kSmallestNormal<T> ? kSmallestNormal<T> : eps;
+}
+
+/// Rounds a subnormal sum of squares up. Flushing it would shrink a divisor and enlarge the step.
+template <class M>
+FRACOPT_INLINE typename M::Value lift(const typename M::Value& squares) {
+  constexpr auto kSmallest = kSmallestNormal<typename M::Scalar>;
+  return M::select(squares > 0, M::select(squares < kSmallest, kSmallest, squares), squares);
+}
+
+}  // namespace fracopt::detail

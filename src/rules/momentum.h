@@ -1,0 +1,56 @@
+#pragma once
+
+#include "rules/fractional.h"
+
+namespace fracopt::detail {
+
+/// Algorithm 3 of Yang et al. The previous step is the buffer times that step's rate, so it needs
+/// no buffer of its own.
+struct MomentumRule {
+  static constexpr int kBuffers = 1;
+  static constexpr const char* kBufferNames[] = {"momentum"};
+
+  template <class T>
+  struct Scalars {
+    Fractional<T> shared;
+    T keep;
+    T gain;
+    T rate;
+    T last_rate;
+  };
+
+  template <class Options>
+  static Scalars<double> advance(const Options& options, History& history) {
+    const auto step = advance_fractional(options, history, options.plain_first_step());
+    double& carried_rate = history.carried[0];
+    double& correction = history.carried[1];  // 1 − β₁·…·β_k
+    const double last_rate = carried_rate;
+    if (step.shared.plain != 0) {
+      // The buffer holds the step itself, for step 1 to read its size from and then drop.
+      carried_rate = 1;
+      return {step.shared, 0, step.rate, carried_rate, last_rate};
+    }
+    const auto k = static_cast<double>(history.rule_steps);
+    const double beta = options.momentum() / std::pow(k, options.momentum_power());
+    correction = beta * correction + (1 - beta);
+    carried_rate = step.rate / correction;
+    return {step.shared, k == 1 ? 0 : beta, (1 - beta) * step.inverse_gamma, carried_rate,
+            last_rate};
+  }
+
+  template <class M>
+  FRACOPT_INLINE static typename M::Value last_step(const Element<M>& element,
+                                                    const Scalars<typename M::Scalar>& s) {
+    return M::abs(element.buffers[0] * s.last_rate);
+  }
+
+  template <class M>
+  FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
+    const auto fresh =
+        s.shared.template scale<M>(s.shared.gradient(element) * s.gain, last_step(element, s));
+    element.buffers[0] = flush<M>(element.buffers[0] * s.keep + fresh);
+    s.shared.take_step(element, element.buffers[0] * s.rate);
+  }
+};
+
+}  // namespace fracopt::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+// What every update rule is made of. A rule is a struct with:
+//
+//   kBuffers, kBufferNames   its state per element
+//   Scalars<T>               the numbers of one step; every member is a T
+//   advance(options, history) works them out on the host, in double, and moves the history on
+//   update<M>(element, scalars) the arithmetic on one value
+//
+// M is a back end's arithmetic. Its Value is a number on CUDA, a SIMD vector on the CPU and a
+// tensor elsewhere. It also has Scalar, Bits, abs, sqrt, select, power, to_bits and from_bits.
+
+#include <cfloat>
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define FRACOPT_INLINE __host__ __device__ __forceinline__
+#else
+#define FRACOPT_INLINE [[gnu::always_inline]] inline
+#endif
+
+namespace fracopt::detail {
+
+inline constexpr int kMaxBuffers = 2;
+
+/// The state of one parameter that is not per element.
+struct History {
+  int64_t steps = 0;
+  /// The papers' k: `steps` without a plain first step.
+  int64_t rule_steps = 0;
+  /// Numbers of the previous step that the rule needs again, since the options may have changed.
+  double carried[5] = {};
+
+  bool operator==(const History&) const = default;
+};
+
+template <class M>
+struct Element {
+  typename M::Value weight;
+  typename M::Value gradient;
+  typename M::Value buffers[kMaxBuffers];
+  /// What rounding took from a 16-bit weight; see formats.h.
+  typename M::Bits residual;
+};
+
+template <class T>
+inline constexpr T kSmallestNormal = sizeof(T) == sizeof(float) ? T(FLT_MIN) : T(DBL_MIN);
+
+/// Keeps subnormals, which slow many processors, out of the state without a change of the
+/// caller's floating-point mode.
+template <class M>
+FRACOPT_INLINE typename M::Value flush(const typename M::Value& value) {
+  using T = typename M::Scalar;
+  return M::select(M::abs(value) < kSmallestNormal<T>, T(0), value);
+}
+
+}  // namespace fracopt::detail

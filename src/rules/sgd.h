@@ -1,0 +1,39 @@
+#pragma once
+
+#include "rules/fractional.h"
+
+namespace fracopt::detail {
+
+/// Algorithm 1 of Yang et al.
+struct SgdRule {
+  static constexpr int kBuffers = 1;
+  static constexpr const char* kBufferNames[] = {"last_step"};
+
+  template <class T>
+  struct Scalars {
+    Fractional<T> shared;
+    T gain;
+  };
+
+  template <class Options>
+  static Scalars<double> advance(const Options& options, History& history) {
+    const auto step = advance_fractional(options, history, options.plain_first_step());
+    return {step.shared, step.rate * step.inverse_gamma};
+  }
+
+  template <class M>
+  FRACOPT_INLINE static typename M::Value last_step(const Element<M>& element,
+                                                    const Scalars<typename M::Scalar>& /*s*/) {
+    return element.buffers[0];
+  }
+
+  template <class M>
+  FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
+    const auto step =
+        s.shared.template scale<M>(s.shared.gradient(element) * s.gain, last_step(element, s));
+    element.buffers[0] = flush<M>(M::abs(step));
+    s.shared.take_step(element, step);
+  }
+};
+
+}  // namespace fracopt::detail
