@@ -58,8 +58,11 @@ if [[ $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
   if [[ -f $stamp ]]; then action=install; else action=create && rm -rf "$prefix"; fi
   # Lets a machine without a driver build for CUDA.
   if [[ $FRACOPT_ENV == cuda ]] && ! has_gpu; then export CONDA_OVERRIDE_CUDA=13.0; fi
-  "$tool" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-    "${packages[@]}" >&2
+  "$tool" "$action" --yes --prefix "$prefix" --override-channels --channel conda-forge \
+    "${packages[@]}" >"$prefix.log" 2>&1 || {
+    tail -n 30 "$prefix.log" >&2
+    fail "could not set up the $FRACOPT_ENV environment; the whole log is $prefix.log"
+  }
   echo "$wanted" >"$stamp"
 fi
 exec {lock}>&-

@@ -29,7 +29,7 @@ struct TensorMath {
 
   static Value abs(const Value& value) { return value.abs(); }
   static Value sqrt(const Value& value) { return value.sqrt(); }
-  static Value is_nan(const Value& value) { return value.isnan(); }
+  static Value is_nan(const Value& value) { return value.ne(value); }
   static Value round_to_half(const Value& value) { return value.to(at::kHalf).to(at::kFloat); }
   static Bits to_bits(const Value& value) { return {value.view(at::kInt)}; }
   static Value from_bits(const Bits& bits) { return bits.words.view(at::kFloat); }

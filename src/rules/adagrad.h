@@ -44,8 +44,8 @@ struct AdagradRule {
         const auto base = M::select(last > 0, last, s.shared.delta);
         counted = gradient * M::power(base, s.shared.exponent);
       }
-      element.buffers[1] = lift<M>(element.buffers[1] + counted * counted);
-      direction = scaled / (M::sqrt(element.buffers[1]) + usable_eps(s.eps));
+      element.buffers[1] = flush<M>(element.buffers[1] + counted * counted);
+      direction = scaled / (root_of<M>(element.buffers[1]) + s.eps);
     }
     const auto step = direction * s.rate;
     element.buffers[0] = flush<M>(M::abs(step));

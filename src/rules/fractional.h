@@ -80,17 +80,12 @@ FractionalStep advance_fractional(const Options& options, History& history, bool
           plain ? 1 : 1 / std::tgamma(2 - options.order())};
 }
 
-/// An `eps` that is still above 0 in float32, so that a zero gradient never gives 0 / 0.
-template <class T>
-FRACOPT_INLINE T usable_eps(T eps) {
-  return eps < kSmallestNormal<T> ? kSmallestNormal<T> : eps;
-}
-
-/// Rounds a subnormal sum of squares up. Flushing it would shrink a divisor and enlarge the step.
+/// The root of a sum of squares, for a divisor. The floor stands in for squares that underflowed,
+/// so that a tiny gradient takes no huge step, and a zero one no 0 / 0, however small `eps` is.
 template <class M>
-FRACOPT_INLINE typename M::Value lift(const typename M::Value& squares) {
-  constexpr auto kSmallest = kSmallestNormal<typename M::Scalar>;
-  return M::select(squares > 0, M::select(squares < kSmallest, kSmallest, squares), squares);
+FRACOPT_INLINE typename M::Value root_of(const typename M::Value& squares) {
+  constexpr auto kFloor = kSmallestNormal<typename M::Scalar>;
+  return M::sqrt(M::select(squares < kFloor, kFloor, squares));
 }
 
 }  // namespace fracopt::detail

@@ -1,0 +1,34 @@
+# Reads the compiled kernels: every card is there, nothing spills, and each kernel has 16-byte loads
+# and stores. Takes CUOBJDUMP, OBJECTS and ARCHITECTURES.
+list(FILTER OBJECTS INCLUDE REGEX "launch")
+
+execute_process(COMMAND "${CUOBJDUMP}" --dump-resource-usage ${OBJECTS}
+                OUTPUT_VARIABLE usage COMMAND_ERROR_IS_FATAL ANY)
+list(FILTER ARCHITECTURES EXCLUDE REGEX "virtual|native")
+foreach(architecture IN LISTS ARCHITECTURES)
+  string(REPLACE "-real" "" number "${architecture}")
+  if(NOT usage MATCHES "arch = sm_${number}\n")
+    message(FATAL_ERROR "There is no code for sm_${number}")
+  endif()
+endforeach()
+if(NOT usage MATCHES "STACK:0" OR usage MATCHES "(STACK|LOCAL):[1-9]")
+  message(FATAL_ERROR "A kernel uses local memory:\n${usage}")
+endif()
+
+execute_process(COMMAND "${CUOBJDUMP}" --dump-ptx ${OBJECTS}
+                OUTPUT_VARIABLE ptx COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "\\.entry [A-Za-z0-9_]+|(ld|st)\\.global[.a-z0-9]*" tokens "${ptx}")
+string(REPLACE ";" " " kernels "${tokens}")
+string(REPLACE " .entry " ";" kernels "${kernels}")
+if(NOT kernels MATCHES "step_kernel")
+  message(FATAL_ERROR "There is no PTX")
+endif()
+set(wide "(v4\\.[buf]32|v2\\.[buf]64)")
+foreach(kernel IN LISTS kernels)
+  if(NOT kernel MATCHES "ld\\.global\\.${wide}" OR NOT kernel MATCHES "st\\.global\\.${wide}"
+     OR kernel MATCHES "\\.(v2\\.[bufs](16|32)|v4\\.[bufs]16)")
+    message(FATAL_ERROR "A kernel's packed path has accesses of under 16 bytes: ${kernel}")
+  endif()
+endforeach()
+list(LENGTH kernels count)
+message(STATUS "${count} kernels: no local memory, 16-byte loads and stores")

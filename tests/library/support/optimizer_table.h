@@ -1,0 +1,40 @@
+#pragma once
+
+// An optimizer listed here is put through every test of the EveryOptimizer suite.
+
+#include <fracopt/fracopt.h>
+
+#include <functional>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "oracle.h"
+
+namespace fracopt::test {
+
+using Group = torch::optim::OptimizerParamGroup;
+
+struct OptimizerRow {
+  std::string name;
+  Oracle oracle;
+  /// State tensors of the parameter's size.
+  int buffers;
+  /// Settings under which every part of the rule matters.
+  Settings typical;
+  /// The default options with these settings laid over them.
+  std::function<std::unique_ptr<Options>(const Settings&)> options;
+  std::function<std::unique_ptr<Optimizer>(const std::vector<Group>&, const Options&)> make;
+};
+
+const std::vector<OptimizerRow>& optimizer_table();
+const OptimizerRow& row_named(const std::string& name);
+
+Settings settings_of(const torch::optim::OptimizerOptions& options);
+/// Sets the options that exist, and passes over the other names.
+void apply_settings(const Settings& settings, torch::optim::OptimizerOptions& options);
+/// A valid value for every option of this optimizer.
+Settings random_settings(const OptimizerRow& row, std::mt19937& random);
+
+}  // namespace fracopt::test
