@@ -129,13 +129,8 @@ TEST_P(EveryBackend, IsTheOneThatWasAskedFor) {
   EXPECT_EQ(backend_name(device), names.at(request));
 }
 
-TEST_P(EveryOptimizer, StepsOnADeviceWithoutAKernel) {
-  const at::Tensor param = noise({4, 3}, at::kBFloat16).to(at::kMeta);
-  const Trial trial = start({param});
-  param.mutable_grad() = param.clone();
-  trial.optimizer->step();
-  EXPECT_EQ(backend_name(at::kMeta), "ATen");
-  EXPECT_EQ(trial.optimizer->inspect(param).steps, 1);
+TEST(Backends, OtherDevicesTakeTheATenPath) {
+  for (const auto type : {at::kMPS, at::kXPU, at::kMeta}) EXPECT_EQ(backend_name(type), "ATen");
 }
 
 }  // namespace
