@@ -1,1 +1,55 @@
-# The fracopt command.
+find_package(cxxopts REQUIRED)
+find_package(indicators REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# The command line and the sweep runner, which every experiment links.
+add_library(fracopt_sweep STATIC
+  cli/errors.cpp
+  cli/flags.cpp
+  cli/numbers.cpp
+  sweep/checksum.cpp
+  sweep/files.cpp
+  sweep/folder.cpp
+  sweep/grid.cpp
+  sweep/launcher.cpp
+  sweep/optimizers.cpp
+  sweep/progress.cpp
+  sweep/rate_search.cpp
+  sweep/runner.cpp
+  sweep/summary.cpp
+  sweep/tables.cpp
+  sweep/workers.cpp)
+target_include_directories(fracopt_sweep PUBLIC .)
+target_compile_definitions(fracopt_sweep PUBLIC FRACOPT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(fracopt_sweep
+  PUBLIC fracopt::fracopt
+  PRIVATE cxxopts::cxxopts indicators::indicators nlohmann_json::nlohmann_json Threads::Threads
+          ZLIB::ZLIB)
+
+add_library(fracopt_mnist STATIC
+  data/idx.cpp
+  data/image_folder.cpp
+  mnist/checkpoint.cpp
+  mnist/dataset.cpp
+  mnist/default_rates.cpp
+  mnist/mnist.cpp
+  mnist/networks.cpp
+  mnist/product.cpp
+  mnist/training.cpp)
+# at::parallel_for is serial without OpenMP.
+target_link_libraries(fracopt_mnist PUBLIC fracopt_sweep PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB)
+
+add_executable(fracopt_app main.cpp)
+set_target_properties(fracopt_app PROPERTIES OUTPUT_NAME fracopt)
+target_link_libraries(fracopt_app PRIVATE fracopt_mnist)
+
+# Each file in examples/ becomes a command of its own: spirals.cpp gives bin/spirals.
+file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)
+foreach(example IN LISTS examples)
+  cmake_path(GET example STEM name)
+  add_executable(${name} "${example}")
+  target_link_libraries(${name} PRIVATE fracopt_sweep)
+endforeach()

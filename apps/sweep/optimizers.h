@@ -23,6 +23,8 @@ struct OptimizerSettings {
   double weight_decay = 0;
 
   void declare(Flags& flags);
+  /// Refuses a warm-up that does not fit. Call it from `prepare`, before any file is written.
+  void check(int64_t total_steps) const;
 };
 
 /// One optimizer and its schedule for all runs of a batch, with a parameter group for each run.
@@ -36,6 +38,7 @@ class BatchOptimizer {
   void step();
 
   torch::optim::Optimizer& optimizer() { return *optimizer_; }
+  [[nodiscard]] int64_t steps() const { return steps_; }
 
   void save(torch::serialize::OutputArchive& archive) const;
   void load(torch::serialize::InputArchive& archive);

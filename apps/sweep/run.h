@@ -16,6 +16,9 @@ struct Run {
   /// All of a run's randomness comes from this, so that runs with one seed are paired.
   int64_t seed = 0;
 
+  /// The same point without its seed.
+  [[nodiscard]] Run cell() const { return {optimizer, order, delta, lr}; }
+
   bool operator==(const Run&) const = default;
 };
 

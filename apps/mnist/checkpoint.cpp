@@ -1,0 +1,147 @@
+#include "mnist/checkpoint.h"
+
+#include <torch/serialize/archive.h>
+
+#include <optional>
+#include <sstream>
+
+#include "cli/errors.h"
+#include "cli/numbers.h"
+#include "sweep/checksum.h"
+#include "sweep/files.h"
+
+// The file is the line "fracopt-mnist FORMAT CHECKSUM", then a LibTorch archive. LibTorch does not
+// verify an archive's own checksums, so it would load a damaged one.
+
+namespace fracopt::app {
+namespace {
+
+using torch::serialize::InputArchive;
+using torch::serialize::OutputArchive;
+
+constexpr const char* kMagic = "fracopt-mnist";
+constexpr int64_t kFormat = 1;
+
+InputArchive open_archive(const std::filesystem::path& path, c10::Device device) {
+  const auto contents = read_file(path);
+  const size_t line_end = contents.find('\n');
+  const auto header =
+      split(std::string_view(contents).substr(0, std::min<size_t>(line_end, 64)), ' ');
+  TORCH_CHECK(header.size() > 1 && header[0] == kMagic, "it is not a checkpoint of fracopt mnist");
+  TORCH_CHECK(parse_integer(header[1]) == kFormat, "it has format ", header[1],
+              ", and this release reads format ", kFormat);
+  const auto bytes = std::string_view(contents).substr(line_end + 1);
+  TORCH_CHECK(header.back() == checksum(bytes), "it is cut short or damaged");
+  InputArchive archive;
+  std::istringstream stream{std::string(bytes)};
+  archive.load_from(stream, device);
+  return archive;
+}
+
+c10::IValue read(InputArchive& archive, const std::string& key) {
+  c10::IValue value;
+  archive.read(key, value);
+  return value;
+}
+
+void read_into(InputArchive& archive, const std::string& key, const at::Tensor& destination) {
+  const auto stored = read(archive, key).toTensor();
+  TORCH_CHECK(stored.sizes() == destination.sizes(), "its ", key, " has the wrong shape");
+  destination.copy_(stored);
+}
+
+std::string parameter_key(size_t index) {
+  return c10::str(index % 2 == 0 ? "weight" : "bias", index / 2);
+}
+
+void read_parameters(InputArchive& archive, const Networks& network) {
+  const auto& parameters = network.parameters().front();
+  for (size_t i = 0; i < parameters.size(); ++i)
+    read_into(archive, parameter_key(i), parameters[i]);
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(std::filesystem::path path, const Recipe& recipe, const Dataset& data,
+                       const Run& run)
+    : path_(std::move(path)),
+      recipe_(recipe),
+      data_(data),
+      settings_{
+          {"--optimizer", run.optimizer},
+          {"--order", format_number(run.order)},
+          {"--delta", format_number(run.delta)},
+          {"--lr", format_number(run.lr)},
+          {"--first-seed", std::to_string(run.seed)},
+          {"--activation", recipe.architecture.activation},
+          {"--loss", recipe.architecture.loss},
+          {"--batch-size", std::to_string(recipe.batch_size)},
+          {"--schedule", recipe.optimizer.schedule},
+          {"--warmup", std::to_string(recipe.optimizer.warmup)},
+          {"--weight-decay", format_number(recipe.optimizer.weight_decay)},
+          {"layer widths", c10::Join(",", recipe.architecture.widths)},
+          {"validation images", std::to_string(data.validation.size())},
+          {"data checksum", data.fingerprint},
+      } {
+  // These schedules' rates depend on where they end, so such a run cannot be lengthened.
+  if (recipe.optimizer.schedule == "linear" || recipe.optimizer.schedule == "cosine") {
+    settings_["a schedule over --steps"] = std::to_string(recipe.steps);
+  }
+}
+
+void Checkpoint::save(Training& training) const {
+  OutputArchive archive;
+  c10::Dict<std::string, std::string> settings;
+  for (const auto& [name, value] : settings_) settings.insert(name, value);
+  archive.write("settings", c10::IValue(settings));
+  archive.write("widths", c10::IValue(recipe_.architecture.widths));
+  archive.write("mean", data_.standardization.mean);
+  archive.write("scale", c10::IValue(data_.standardization.scale));
+  const auto& parameters = training.networks().parameters().front();
+  for (size_t i = 0; i < parameters.size(); ++i) archive.write(parameter_key(i), parameters[i]);
+  // A view would be saved with all of its storage.
+  archive.write("history", training.history().clone());
+  training.optimizer().save(archive);
+
+  std::ostringstream stream;
+  archive.save_to(stream);
+  write_atomically(path_, [&](std::ostream& out) {
+    out << kMagic << ' ' << kFormat << ' ' << checksum(stream.view()) << '\n' << stream.view();
+  });
+}
+
+void Checkpoint::load(Training& training) const {
+  about(path_.string(), [&] {
+    auto archive = open_archive(path_, data_.train.images.device());
+    for (const auto& stored : read(archive, "settings").toGenericDict()) {
+      const auto& name = stored.key().toStringRef();
+      const auto ours = settings_.contains(name) ? settings_.at(name) : "none";
+      TORCH_CHECK(stored.value().toStringRef() == ours, "its run has ", name, " ",
+                  stored.value().toStringRef(), ", not ", ours, "; choose another --checkpoint");
+    }
+    const int64_t steps = read(archive, "history").toTensor().size(0);
+    TORCH_CHECK(steps <= recipe_.steps, "its run is at step ", steps, ", past --steps ",
+                recipe_.steps);
+    read_parameters(archive, training.networks());
+    training.optimizer().load(archive);
+    read_into(archive, "history", training.history());
+  });
+}
+
+SavedModel SavedModel::load(const std::filesystem::path& path, c10::Device device) {
+  std::optional<SavedModel> model;
+  about(path.string(), [&] {
+    auto archive = open_archive(path, c10::kCPU);
+    const auto settings = read(archive, "settings").toGenericDict();
+    const Architecture architecture{read(archive, "widths").toIntVector(),
+                                    settings.at("--activation").toStringRef(),
+                                    settings.at("--loss").toStringRef()};
+    model = SavedModel{Networks(architecture, {0}, device),
+                       {read(archive, "mean").toTensor(), read(archive, "scale").toDouble()},
+                       read(archive, "history").toTensor().size(0)};
+    read_parameters(archive, model->network);
+  });
+  return std::move(*model);
+}
+
+}  // namespace fracopt::app

@@ -1,0 +1,71 @@
+#include "mnist/product.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/native/CPUBlas.h>
+#include <ATen/ops/bmm.h>
+#include <ATen/ops/empty.h>
+
+#include <algorithm>
+
+namespace fracopt::app {
+namespace {
+
+// A tile's share of the right operand, 256 KiB at most, stays in the L2 cache.
+constexpr int64_t kTileRows = 384;
+constexpr int64_t kTileColumns = 64;
+constexpr int64_t kTileDepth = 1024;
+/// The multiplications that make another thread worth waking.
+constexpr int64_t kGrain = 1 << 21;
+
+int64_t tiles(int64_t size, int64_t tile) { return (size + tile - 1) / tile; }
+
+/// The kernels take neither operand transposed.
+void multiply_dense(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right) {
+  const int64_t rows = left.size(1);
+  const int64_t depth = left.size(2);
+  const int64_t columns = right.size(2);
+  const auto* a = left.const_data_ptr<float>();
+  const auto* b = right.const_data_ptr<float>();
+  auto* c = out.mutable_data_ptr<float>();
+
+  const int64_t across = tiles(columns, kTileColumns);
+  const int64_t down = tiles(rows, kTileRows);
+  const int64_t grain = tiles(kGrain, std::min(rows, kTileRows) * kTileColumns * depth);
+  at::parallel_for(0, left.size(0) * down * across, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t tile = begin; tile < end; ++tile) {
+      const int64_t matrix = tile / across / down;
+      const int64_t row = tile / across % down * kTileRows;
+      const int64_t column = tile % across * kTileColumns;
+      for (int64_t k = 0; k < depth; k += kTileDepth) {
+        at::native::cpublas::brgemm(
+            std::min(kTileRows, rows - row), std::min(kTileColumns, columns - column),
+            std::min(kTileDepth, depth - k), depth, columns, columns, /*add_C=*/k > 0,
+            a + (matrix * rows + row) * depth + k, b + (matrix * depth + k) * columns + column,
+            c + (matrix * rows + row) * columns + column, /*is_vnni=*/false);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void multiply_into(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right) {
+  TORCH_CHECK(left.dim() == 3 && right.dim() == 3 && left.size(0) == right.size(0) &&
+                  left.size(2) == right.size(1) && out.is_contiguous() &&
+                  out.sizes().equals({left.size(0), left.size(1), right.size(2)}),
+              "cannot multiply ", left.sizes(), " by ", right.sizes(), " into ", out.sizes());
+  if (out.is_cpu()) {
+    multiply_dense(out, left.contiguous(), right.contiguous());
+  } else {
+    at::Tensor result = out;
+    at::bmm_out(result, left, right);
+  }
+}
+
+at::Tensor multiply(const at::Tensor& left, const at::Tensor& right) {
+  auto out = at::empty({left.size(0), left.size(1), right.size(2)}, left.options());
+  multiply_into(out, left, right);
+  return out;
+}
+
+}  // namespace fracopt::app

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace fracopt::app {
+
+/// `at::bmm_out` for float32 and a contiguous `out`. On the CPU it uses LibTorch's oneDNN
+/// micro-kernels, which can be over twice as fast as the BLAS behind `at::bmm`.
+void multiply_into(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right);
+at::Tensor multiply(const at::Tensor& left, const at::Tensor& right);
+
+}  // namespace fracopt::app

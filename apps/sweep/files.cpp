@@ -1,0 +1,65 @@
+#include "sweep/files.h"
+
+#include <c10/util/Exception.h>
+#include <c10/util/ScopeExit.h>
+#include <c10/util/error.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+namespace fracopt::app {
+namespace {
+
+void check_written(bool succeeded, const std::filesystem::path& path) {
+  const int cause = errno;
+  TORCH_CHECK(succeeded, "cannot write ", path.string(), ": ", c10::utils::str_error(cause));
+}
+
+bool flush_to_disk(const std::filesystem::path& path) {
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  const bool flushed = ::fsync(descriptor) == 0;
+  return ::close(descriptor) == 0 && flushed;
+}
+
+}  // namespace
+
+void write_atomically(const std::filesystem::path& path,
+                      const std::function<void(std::ostream&)>& write) {
+  // Process numbers can repeat across the machines that share a folder.
+  const auto partial = c10::str(path.string(), ".", std::random_device()(), ".partial");
+  const auto remove_partial = c10::make_scope_exit([&] { ::unlink(partial.c_str()); });
+  std::ofstream out(partial, std::ios::binary);
+  check_written(out.good(), path);
+  write(out);
+  out.close();
+  check_written(
+      out.good() && flush_to_disk(partial) && ::rename(partial.c_str(), path.c_str()) == 0, path);
+}
+
+std::string read_file(const std::filesystem::path& path) {
+  std::ifstream in(path, std::ios::binary);
+  TORCH_CHECK(in.good(), "cannot be read: ", c10::utils::str_error(errno));
+  std::ostringstream contents;
+  contents << in.rdbuf();
+  return std::move(contents).str();
+}
+
+FileLock::FileLock(const std::filesystem::path& path, int64_t slot, Mode mode)
+    : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  check_written(descriptor_ >= 0, path);
+  struct flock range = {};
+  range.l_type = F_WRLCK;
+  range.l_start = slot;
+  range.l_len = 1;
+  held_ = ::fcntl(descriptor_, mode == Mode::kWait ? F_OFD_SETLKW : F_OFD_SETLK, &range) == 0 ||
+          (errno != EAGAIN && errno != EACCES);
+}
+
+FileLock::~FileLock() { ::close(descriptor_); }
+
+}  // namespace fracopt::app

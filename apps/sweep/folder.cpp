@@ -1,0 +1,192 @@
+#include "sweep/folder.h"
+
+#include <torch/version.h>
+
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "cli/errors.h"
+#include "sweep/checksum.h"
+
+namespace fracopt::app {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+/// The version of config.json and of everything beside it.
+constexpr int kFormat = 1;
+constexpr const char* kLockFile = ".lock";
+
+std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json to_json(const Score& score) {
+  if (score.column.empty()) return nullptr;
+  return {{"column", score.column}, {"higher_is_better", score.higher_is_better}};
+}
+
+Json to_json(const Config& config) {
+  const auto& description = config.description;
+  Json settings = Json::object();
+  for (const auto& flag : config.context.flags.all()) {
+    if (!flag.affects_results) continue;
+    std::visit([&](const auto* value) { settings[flag.name] = *value; }, flag.variable);
+  }
+  Json baselines = Json::array();
+  for (const auto& kind : config.command.kinds) {
+    if (!kind.fractional) baselines.push_back(kind.name);
+  }
+  return {
+      {"format", kFormat},
+      {"experiment", config.command.name},
+      {"command", std::vector<std::string>(config.arguments.begin(), config.arguments.end())},
+      {"versions", {{"fracopt", FRACOPT_VERSION}, {"libtorch", TORCH_VERSION}}},
+      {"device", c10::DeviceTypeName(config.context.device.type(), /*lower_case=*/true)},
+      {"data", {{"name", description.data}, {"fingerprint", description.fingerprint}}},
+      {"optimizer_column", config.command.optimizer_column},
+      {"baselines", baselines},
+      {"columns", description.columns},
+      {"curve_columns", description.curve_columns},
+      {"score", to_json(description.score)},
+      {"validation", to_json(description.validation)},
+      {"summary", description.medians ? "median" : "mean"},
+      {"tuned", config.context.tuning},
+      {"settings", settings},
+      {"facts", description.facts},
+  };
+}
+
+/// What must match for a sweep to carry on, under the names that messages use.
+Json identity(const Json& config) {
+  Json parts = {{"experiment", config.at("experiment")}};
+  for (const auto& [name, value] : config.at("settings").items()) parts["--" + name] = value;
+  parts["data checksum"] = config.at("data").at("fingerprint");
+  for (const char* name : {"device", "columns", "curve_columns"}) parts[name] = config.at(name);
+  return parts;
+}
+
+void check_same_sweep(const Json& stored, const Json& wanted, const Flags& flags) {
+  TORCH_CHECK(stored.at("format") == kFormat, "it has format ", dump(stored.at("format")),
+              ", and this release reads format ", kFormat);
+  const auto theirs = identity(stored);
+  const auto ours = identity(wanted);
+  for (const auto& [name, value] : ours.items()) {
+    // A flag that is newer than the folder may keep its default.
+    if (!theirs.contains(name) && !flags.given(name.substr(2))) continue;
+    const auto their_value = theirs.value(name, Json());
+    TORCH_CHECK(their_value == value, "these results have ", name, " ", dump(their_value), ", not ",
+                dump(value), "; choose another --out");
+  }
+}
+
+Json to_json(const std::vector<Run>& runs) {
+  Json rows = Json::array();
+  for (const auto& run : runs) {
+    rows.push_back(Json::array({run.optimizer, run.order, run.delta, run.lr, run.seed}));
+  }
+  return rows;
+}
+
+// A curve is stored as one block, since JSON values would cost more than training some models.
+Json pack(const std::vector<std::vector<double>>& curve) {
+  std::vector<uint8_t> bytes;
+  for (const auto& row : curve) {
+    const auto* begin = reinterpret_cast<const uint8_t*>(row.data());
+    bytes.insert(bytes.end(), begin, begin + row.size() * sizeof(double));
+  }
+  return Json::array({curve.size(), Json::binary(std::move(bytes))});
+}
+
+std::vector<std::vector<double>> unpack(const Json& packed) {
+  const auto& bytes = packed.at(1).get_binary();
+  std::vector<std::vector<double>> curve(packed.at(0).get<size_t>());
+  for (size_t i = 0; i < curve.size(); ++i) {
+    const size_t row_bytes = bytes.size() / curve.size();
+    curve[i].resize(row_bytes / sizeof(double));
+    std::memcpy(curve[i].data(), &bytes[i * row_bytes], curve[i].size() * sizeof(double));
+  }
+  return curve;
+}
+
+}  // namespace
+
+ResultsFolder::ResultsFolder(fs::path path, const Config& config) : path_(std::move(path)) {
+  const auto text = dump(to_json(config), 2);
+  const auto wanted = Json::parse(text);
+  if (path_.empty()) {
+    path_ = "results/" + config.command.name + "-" + checksum(dump(identity(wanted)));
+  }
+  std::error_code error;
+  fs::create_directories(path_, error);
+  TORCH_CHECK(!error, "cannot make the folder ", path_.string(), ": ", error.message());
+
+  const FileLock lock(path_ / kLockFile, 0, FileLock::Mode::kWait);
+  const auto file = path_ / "config.json";
+  for (const char* name : {"runs.csv", "curves.csv", "search.csv", "batches"}) {
+    TORCH_CHECK(!fs::exists(path_ / name) || fs::exists(file), path_.string(), " has ", name,
+                " but no config.json; choose another --out");
+  }
+  if (fs::exists(file)) {
+    about(file.string(), [&] {
+      const auto stored = Json::parse(read_file(file), nullptr, /*allow_exceptions=*/false);
+      TORCH_CHECK(stored.contains("format"), "it does not describe a sweep; choose another --out");
+      check_same_sweep(stored, wanted, config.context.flags);
+    });
+  } else {
+    write_atomically(file, [&](std::ostream& out) { out << text << '\n'; });
+  }
+  fs::create_directory(path_ / "batches");
+}
+
+fs::path ResultsFolder::file_of(const PlannedBatch& batch) const {
+  return path_ / "batches" / std::to_string(batch.number);
+}
+
+FileLock ResultsFolder::try_claim(const PlannedBatch& batch) const {
+  return {path_ / kLockFile, batch.number + 1, FileLock::Mode::kTry};
+}
+
+// A batch's file is a line with a checksum, then CBOR, which unlike JSON text can hold NaN.
+void ResultsFolder::store(const PlannedBatch& batch, const FinishedBatch& finished) const {
+  Json json = {{"runs", to_json(batch.runs)}, {"seconds", finished.seconds}};
+  for (const auto& outcome : finished.outcomes) {
+    json["outcomes"].push_back({{"values", outcome.values},
+                                {"curve", pack(outcome.curve)},
+                                {"diverged", outcome.diverged}});
+  }
+  std::string bytes;
+  Json::to_cbor(json, bytes);
+  write_atomically(file_of(batch), [&](std::ostream& out) {
+    out << checksum(bytes) << '\n' << bytes;
+  });
+}
+
+std::optional<FinishedBatch> ResultsFolder::find(const PlannedBatch& batch) const {
+  const auto file = file_of(batch);
+  if (!fs::exists(file)) return std::nullopt;
+  std::string contents;
+  about(file.string(), [&] { contents = read_file(file); });
+  const size_t line_end = contents.find('\n');
+  const auto bytes = std::string_view(contents).substr(line_end + 1);
+  if (contents.substr(0, line_end) != checksum(bytes)) return std::nullopt;
+
+  const auto json = Json::from_cbor(bytes);
+  if (json.at("runs") != to_json(batch.runs)) return std::nullopt;
+  FinishedBatch finished{{}, json.at("seconds").get<double>()};
+  for (const auto& outcome : json.at("outcomes")) {
+    finished.outcomes.push_back({outcome.at("values").get<std::vector<double>>(),
+                                 unpack(outcome.at("curve")), outcome.at("diverged").get<bool>()});
+  }
+  return finished;
+}
+
+FinishedBatch ResultsFolder::load(const PlannedBatch& batch) const {
+  auto finished = find(batch);
+  TORCH_CHECK(finished, file_of(batch).string(), " was lost; run the same command again");
+  return std::move(*finished);
+}
+
+}  // namespace fracopt::app

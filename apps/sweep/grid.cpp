@@ -1,0 +1,131 @@
+#include "sweep/grid.h"
+
+#include <algorithm>
+#include <span>
+
+#include "cli/errors.h"
+#include "cli/numbers.h"
+#include "sweep/rate_search.h"
+
+namespace fracopt::app {
+namespace {
+
+constexpr int64_t kMaxFirstSeed = 1'000'000'000;
+constexpr int64_t kFirstSearchSeed = 2 * kMaxFirstSeed;
+
+void sort_unique(std::vector<double>& values) {
+  std::ranges::sort(values);
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+}
+
+/// Calls `visit(first, count)` for the fewest near-equal parts of `total` that are at most `most`.
+void for_even_parts(int64_t total, int64_t most, const auto& visit) {
+  const int64_t parts = (total + most - 1) / most;
+  for (int64_t part = 0; part < parts; ++part) {
+    const int64_t first = total * part / parts;
+    visit(first, total * (part + 1) / parts - first);
+  }
+}
+
+std::vector<Run> with_seeds(std::span<const Run> cells, Seeds seeds) {
+  std::vector<Run> runs;
+  for (int64_t i = 0; i < seeds.count; ++i) {
+    for (const auto& cell : cells) runs.emplace_back(cell).seed = seeds.first + i;
+  }
+  return runs;
+}
+
+}  // namespace
+
+Grid::Grid(const Command& command)
+    : command_(command),
+      optimizers_(command.optimizers),
+      orders_(command.orders),
+      seeds_{0, command.seeds},
+      search_seeds_(command.search_seeds) {}
+
+void Grid::declare(Flags& flags) {
+  std::vector<std::string> names;
+  names.reserve(command_.kinds.size());
+  for (const auto& kind : command_.kinds) names.push_back(kind.name);
+  flags.choices(command_.optimizer_column, "One or more of", optimizers_, names);
+  flags.numbers("order", "Fractional orders: a list a,b or a range start:stop:step", orders_,
+                kOrders);
+  flags.text("lr", "Rates, or auto to tune them (default: one for each optimizer)", lr_);
+  flags.numbers("delta", "Values of delta", deltas_, kPositiveNormal);
+  flags.integer("seeds", "Runs of each setting", seeds_.count, 1, kMaxRuns);
+  flags.integer("first-seed", "The first run's seed", seeds_.first, 0, kMaxFirstSeed);
+  flags.integer("search-seeds", "Runs of each rate that --lr auto tries", search_seeds_, 1,
+                kMaxRuns);
+}
+
+void Grid::settle() {
+  if (!lr_.empty() && !tuning()) {
+    about("--lr", [&] {
+      rates_ = parse_numbers(lr_);
+      for (const double rate : rates_) {
+        TORCH_CHECK(kNonNegative.contains(rate), rate, " is not ", kNonNegative.description);
+      }
+    });
+    sort_unique(rates_);
+    lr_ = format_numbers(rates_);
+  }
+  sort_unique(orders_);
+  sort_unique(deltas_);
+  const auto listed = std::exchange(optimizers_, {});
+  for (const auto& kind : command_.kinds) {
+    if (std::ranges::count(listed, kind.name) > 0) optimizers_.push_back(kind.name);
+  }
+
+  double cells = 0;
+  for (const auto& optimizer : optimizers_) {
+    const size_t settings = is_fractional(optimizer) ? orders_.size() * deltas_.size() : 1;
+    cells += static_cast<double>(settings * std::max<size_t>(rates_.size(), 1));
+  }
+  const int64_t trials = tuning() ? RateSearch::kMostRates * search_seeds_ : 0;
+  const double most_runs = cells * static_cast<double>(seeds_.count + trials);
+  TORCH_CHECK(most_runs <= kMaxRuns, "the grid needs ", tuning() ? "up to " : "",
+              format_number(most_runs, 12), " runs, and the limit is ", kMaxRuns);
+  runs_ = static_cast<int64_t>(cells) * seeds_.count;
+}
+
+Seeds Grid::search_seeds() const { return {kFirstSearchSeed, search_seeds_}; }
+
+bool Grid::is_fractional(const std::string& optimizer) const {
+  return std::ranges::find(command_.kinds, optimizer, &OptimizerKind::name)->fractional;
+}
+
+std::vector<Run> Grid::cells(const Experiment& experiment) const {
+  std::vector<Run> cells;
+  for (const auto& optimizer : optimizers_) {
+    const bool fractional = is_fractional(optimizer);
+    const auto rates = rates_.empty() ? std::vector{experiment.default_rate(optimizer)} : rates_;
+    for (const double order : fractional ? orders_ : std::vector{1.0}) {
+      for (const double delta : fractional ? deltas_ : std::vector{0.0}) {
+        for (const double rate : rates) cells.push_back({optimizer, order, delta, rate});
+      }
+    }
+  }
+  return cells;
+}
+
+std::vector<std::vector<Run>> plan_batches(const std::vector<Run>& cells, Seeds seeds,
+                                           const Description& description) {
+  std::vector<std::vector<Run>> batches;
+  for (auto begin = cells.begin(); begin != cells.end();) {
+    const auto end = std::find_if(
+        begin, cells.end(), [&](const Run& cell) { return cell.optimizer != begin->optimizer; });
+    const int64_t most_seeds = std::clamp<int64_t>(description.runs_per_batch / (end - begin), 1,
+                                                   description.seeds_per_batch);
+    for_even_parts(seeds.count, most_seeds, [&](int64_t seed, int64_t seed_count) {
+      for_even_parts(end - begin, description.runs_per_batch, [&](int64_t cell, int64_t count) {
+        batches.push_back(
+            with_seeds({begin + cell, begin + cell + count}, {seeds.first + seed, seed_count}));
+      });
+    });
+    begin = end;
+  }
+  return batches;
+}
+
+}  // namespace fracopt::app

@@ -1,0 +1,104 @@
+#include "sweep/summary.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <numeric>
+#include <ostream>
+#include <span>
+#include <sstream>
+
+#include "cli/numbers.h"
+#include "sweep/workers.h"
+
+namespace fracopt::app {
+namespace {
+
+using Row = std::vector<std::string>;
+
+std::string rounded(double value) {
+  const bool ordinary = value == 0 || (std::abs(value) >= 1e-4 && std::abs(value) < 1e5);
+  std::ostringstream text;
+  text << (ordinary ? std::fixed : std::scientific) << std::setprecision(ordinary ? 4 : 2) << value;
+  return text.str();
+}
+
+std::string summarize(std::vector<double> values, bool median) {
+  const size_t count = values.size();
+  if (count == 0) return "-";
+  if (median || count == 1) {
+    std::ranges::sort(values);
+    return rounded(std::midpoint(values[(count - 1) / 2], values[count / 2]));
+  }
+  const double mean = std::reduce(values.begin(), values.end()) / static_cast<double>(count);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  const double deviation = std::sqrt(squares / static_cast<double>(count - 1));
+  return rounded(mean) + " (" + rounded(deviation) + ")";
+}
+
+Row summarize_setting(std::span<const Result> results, const Description& description,
+                      const Row& columns) {
+  const Run& run = results.front().run;
+  const bool fractional = run.delta > 0;
+  Row row = {run.optimizer,
+             fractional ? format_number(run.order) : "-",
+             fractional ? format_number(run.delta) : "-",
+             format_number(run.lr),
+             std::to_string(results.size()),
+             std::to_string(std::ranges::count(results, true, &Result::diverged))};
+  for (const auto& column : columns) {
+    const size_t index = column_index(description, column);
+    std::vector<double> values;
+    for (const auto& result : results) {
+      const double value = result.values[index];
+      if (!result.diverged && std::isfinite(value)) values.push_back(value);
+    }
+    row.push_back(summarize(std::move(values), description.medians));
+  }
+  return row;
+}
+
+void print_aligned(std::ostream& out, const std::vector<Row>& rows) {
+  std::vector<int> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
+    }
+  }
+  for (const auto& row : rows) {
+    out << std::left << std::setw(widths[0]) << row[0] << std::right;
+    for (size_t i = 1; i < row.size(); ++i) out << std::setw(widths[i] + 2) << row[i];
+    out << '\n';
+  }
+}
+
+}  // namespace
+
+void print_summary(std::ostream& out, const Config& config, const std::vector<Result>& results) {
+  const auto& description = config.description;
+  const auto& columns =
+      description.table_columns.empty() ? description.columns : description.table_columns;
+  std::vector<Row> rows = {
+      {config.command.optimizer_column, "order", "delta", "lr", "seeds", "diverged"}};
+  rows[0].insert(rows[0].end(), columns.begin(), columns.end());
+  for (auto begin = results.begin(); begin != results.end();) {
+    const auto end = std::find_if(begin, results.end(), [&](const Result& result) {
+      return result.run.cell() != begin->run.cell();
+    });
+    rows.push_back(summarize_setting({begin, end}, description, columns));
+    begin = end;
+  }
+  print_aligned(out, rows);
+
+  const auto diverged = std::ranges::count(results, true, &Result::diverged);
+  if (results.size() >= rows.size()) {
+    out << (description.medians ? "Medians" : "Means (standard deviations)") << " over seeds.\n";
+  }
+  if (diverged > 0) {
+    out << diverged << " of " << results.size()
+        << " runs diverged and are left out of the values.\n";
+  }
+}
+
+}  // namespace fracopt::app

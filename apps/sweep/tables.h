@@ -1,0 +1,30 @@
+#pragma once
+
+#include <iosfwd>
+#include <vector>
+
+#include "sweep/folder.h"
+
+namespace fracopt::app {
+
+/// A finished run, without its curve.
+struct Result {
+  Run run;
+  std::vector<double> values;
+  bool diverged = false;
+  double seconds = 0;
+};
+
+/// The batches' results, sorted by optimizer, order, delta, rate and seed.
+std::vector<Result> load_results(const ResultsFolder& folder,
+                                 const std::vector<PlannedBatch>& batches);
+
+/// Writes results with the given columns of the experiment, as runs.csv and search.csv have them.
+void write_results(std::ostream& out, const Config& config, const std::vector<Result>& results,
+                   const std::vector<std::string>& columns);
+
+/// Writes curves.csv, holding one batch at a time.
+void write_curves(std::ostream& out, const Config& config, const ResultsFolder& folder,
+                  const std::vector<PlannedBatch>& batches);
+
+}  // namespace fracopt::app
