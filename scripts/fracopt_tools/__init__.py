@@ -1,0 +1,1 @@
+"""What the scripts share: fetching data, starting sweeps, statistics, figures and reports."""
