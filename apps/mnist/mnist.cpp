@@ -37,7 +37,8 @@ class Mnist final : public Experiment {
         .incidental();
     flags.choice("emnist-split", "Which set of an EMNIST folder", emnist_split_, emnist_splits())
         .incidental();
-    flags.number("validation", "The share of training images held out", validation_, kBelowOne);
+    flags.number("validation", "The share of training images held out; 0.1 with --lr auto",
+                 validation_, kBelowOne);
     flags.integer("steps", "Steps of each run", recipe_.steps, 1, kMaxSteps);
     flags.integer("epochs", "Passes over the data, in place of --steps", epochs_, 1, kMaxSteps)
         .incidental();
@@ -87,6 +88,7 @@ class Mnist final : public Experiment {
                 "--checkpoint needs a single run, not a sweep");
     TORCH_CHECK(!checkpoint_.empty() || !context.flags.given("checkpoint-every"),
                 "--checkpoint-every needs --checkpoint");
+    if (context.tuning && !context.flags.given("validation")) validation_ = 0.1;
     data_ = Dataset::load(image_folder(), validation_, context.device);
     fit_recipe_to_data();
 
@@ -105,7 +107,6 @@ class Mnist final : public Experiment {
         .seeds_per_batch = cpu ? 1 : runs_per_batch,
         .concurrent = cpu && fitting >= 1,
         .always_train = !checkpoint_.empty(),
-        .table_columns = {"train_accuracy", "validation_accuracy", "test_accuracy"},
     };
   }
 
@@ -187,7 +188,7 @@ class Mnist final : public Experiment {
 
   std::string data_folder_;
   std::string emnist_split_;
-  double validation_ = 0.1;
+  double validation_ = 0;
   int64_t epochs_ = 0;
   std::vector<int64_t> hidden_widths_ = {64, 64, 64};
   std::string checkpoint_;

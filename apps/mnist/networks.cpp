@@ -56,7 +56,9 @@ Verdict judge(const std::string& loss, const at::Tensor& logits, const at::Tenso
   const auto truth = labels.unsqueeze(1)
                          .expand({groups, logits.size(0) / groups, -1})
                          .reshape({logits.size(0), 1, -1});
-  const auto right = logits.argmax(1, /*keepdim=*/true).eq(truth).sum({1, 2}, false, at::kFloat);
+  // Faster than argmax, and a tie for the highest output is no right answer.
+  const auto best_rival = logits.scatter(1, truth, -INFINITY).amax(1, /*keepdim=*/true);
+  const auto right = logits.gather(1, truth).gt(best_rival).sum({1, 2}, false, at::kFloat);
   const auto output = logits.softmax(1);
   const auto error = output.sub(at::zeros_like(output).scatter_(1, truth, 1));
   if (loss == "cross-entropy") {

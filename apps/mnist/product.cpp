@@ -6,6 +6,8 @@
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 namespace fracopt::app {
 namespace {
@@ -18,6 +20,41 @@ constexpr int64_t kTileDepth = 1024;
 constexpr int64_t kGrain = 1 << 21;
 
 int64_t tiles(int64_t size, int64_t tile) { return (size + tile - 1) / tile; }
+
+/// Transposes the 4 × 4 block at `from` into `to`.
+void transpose_block(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+  using Four = float __attribute__((vector_size(16)));
+  std::array<Four, 4> rows;
+  for (int i = 0; i < 4; ++i) std::memcpy(&rows[i], from + i * from_stride, sizeof(Four));
+  for (int round = 0; round < 2; ++round) {
+    rows = {__builtin_shufflevector(rows[0], rows[2], 0, 4, 1, 5),
+            __builtin_shufflevector(rows[0], rows[2], 2, 6, 3, 7),
+            __builtin_shufflevector(rows[1], rows[3], 0, 4, 1, 5),
+            __builtin_shufflevector(rows[1], rows[3], 2, 6, 3, 7)};
+  }
+  for (int i = 0; i < 4; ++i) std::memcpy(to + i * to_stride, &rows[i], sizeof(Four));
+}
+
+/// `contiguous()`, which would transpose a stack of matrices one element at a time.
+at::Tensor dense(const at::Tensor& matrices) {
+  const int64_t rows = matrices.size(1);
+  const int64_t columns = matrices.size(2);
+  if (rows % 4 != 0 || columns % 4 != 0 || !matrices.mT().is_contiguous()) {
+    return matrices.contiguous();
+  }
+  auto copy = at::empty(matrices.sizes(), matrices.options());
+  const auto* from = matrices.const_data_ptr<float>();
+  auto* to = copy.mutable_data_ptr<float>();
+  for (int64_t start = 0; start < copy.numel(); start += rows * columns) {
+    for (int64_t row = 0; row < rows; row += 4) {
+      for (int64_t column = 0; column < columns; column += 4) {
+        transpose_block(from + start + column * rows + row, rows,
+                        to + start + row * columns + column, columns);
+      }
+    }
+  }
+  return copy;
+}
 
 /// The kernels take neither operand transposed.
 void multiply_dense(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right) {
@@ -55,7 +92,7 @@ void multiply_into(const at::Tensor& out, const at::Tensor& left, const at::Tens
                   out.sizes().equals({left.size(0), left.size(1), right.size(2)}),
               "cannot multiply ", left.sizes(), " by ", right.sizes(), " into ", out.sizes());
   if (out.is_cpu()) {
-    multiply_dense(out, left.contiguous(), right.contiguous());
+    multiply_dense(out, dense(left), dense(right));
   } else {
     at::Tensor result = out;
     at::bmm_out(result, left, right);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cli/errors.h"
+#include "cli/numbers.h"
 #include "sweep/checksum.h"
 
 namespace fracopt::app {
@@ -28,6 +29,13 @@ Json to_json(const Score& score) {
   return {{"column", score.column}, {"higher_is_better", score.higher_is_better}};
 }
 
+std::vector<std::string> command_line(const Config& config) {
+  const std::string name = config.arguments.front();
+  auto words = name == "fracopt " + config.command.name ? split(name, ' ') : std::vector{name};
+  words.insert(words.end(), config.arguments.begin() + 1, config.arguments.end());
+  return words;
+}
+
 Json to_json(const Config& config) {
   const auto& description = config.description;
   Json settings = Json::object();
@@ -42,7 +50,7 @@ Json to_json(const Config& config) {
   return {
       {"format", kFormat},
       {"experiment", config.command.name},
-      {"command", std::vector<std::string>(config.arguments.begin(), config.arguments.end())},
+      {"command", command_line(config)},
       {"versions", {{"fracopt", FRACOPT_VERSION}, {"libtorch", TORCH_VERSION}}},
       {"device", c10::DeviceTypeName(config.context.device.type(), /*lower_case=*/true)},
       {"data", {{"name", description.data}, {"fingerprint", description.fingerprint}}},

@@ -77,8 +77,13 @@ void print_aligned(std::ostream& out, const std::vector<Row>& rows) {
 
 void print_summary(std::ostream& out, const Config& config, const std::vector<Result>& results) {
   const auto& description = config.description;
-  const auto& columns =
+  auto columns =
       description.table_columns.empty() ? description.columns : description.table_columns;
+  std::erase_if(columns, [&](const std::string& column) {
+    const size_t index = column_index(description, column);
+    return std::ranges::none_of(
+        results, [&](const Result& result) { return std::isfinite(result.values[index]); });
+  });
   std::vector<Row> rows = {
       {config.command.optimizer_column, "order", "delta", "lr", "seeds", "diverged"}};
   rows[0].insert(rows[0].end(), columns.begin(), columns.end());
