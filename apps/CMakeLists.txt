@@ -42,9 +42,22 @@ add_library(fracopt_mnist STATIC
 # at::parallel_for is serial without OpenMP.
 target_link_libraries(fracopt_mnist PUBLIC fracopt_sweep PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB)
 
+add_library(fracopt_ar STATIC
+  ar/ar.cpp
+  ar/cell_number.cpp
+  ar/csv_table.cpp
+  ar/estimates.cpp
+  ar/identify.cpp
+  ar/regression.cpp
+  ar/samples.cpp
+  ar/series_file.cpp)
+find_path(BOOST_TOKENIZER_INCLUDE_DIR boost/tokenizer.hpp REQUIRED)
+target_include_directories(fracopt_ar SYSTEM PRIVATE "${BOOST_TOKENIZER_INCLUDE_DIR}")
+target_link_libraries(fracopt_ar PUBLIC fracopt_sweep)
+
 add_executable(fracopt_app main.cpp)
 set_target_properties(fracopt_app PROPERTIES OUTPUT_NAME fracopt)
-target_link_libraries(fracopt_app PRIVATE fracopt_mnist)
+target_link_libraries(fracopt_app PRIVATE fracopt_ar fracopt_mnist)
 
 # Each file in examples/ becomes a command of its own: spirals.cpp gives bin/spirals.
 file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ar/ar.h"
 #include "cli/errors.h"
 #include "cli/flags.h"
 #include "mnist/mnist.h"
@@ -20,6 +21,8 @@ struct Subcommand {
 
 constexpr std::array kSubcommands = {
     Subcommand{"mnist", "Train networks on MNIST, over a grid of orders and rates", run_mnist},
+    Subcommand{"ar", "Identify an autoregressive model, from generated series or a CSV file",
+               run_ar},
 };
 
 void print_usage(std::ostream& out) {
