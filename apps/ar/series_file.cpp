@@ -88,9 +88,12 @@ class SeriesTable {
       const std::string& first = row.cell(0);
       if (is_one_of(first, kGapMarks)) return true;
       if (!is_dated) return std::ranges::any_of(row.cells, is_number);
-      // A title or a note that starts with a figure has words in it, and stands alone.
-      const bool is_prose = row.cells.size() == 1 && first.find(' ') != std::string::npos;
-      return starts_with_figure(first) && !is_prose;
+      if (!starts_with_figure(first)) return false;
+      // A title or a note may start with a figure too, but has words and no value beside them.
+      return first.find(' ') == std::string::npos ||
+             std::any_of(row.cells.begin() + 1, row.cells.end(), [](const auto& cell) {
+               return starts_with_figure(cell) || is_one_of(cell, kGapMarks);
+             });
     };
     const auto first = std::ranges::find_if(rows, is_data);
     TORCH_CHECK(first != rows.end(), source_.path, " has no column of numbers");

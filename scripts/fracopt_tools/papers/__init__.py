@@ -1,0 +1,1 @@
+"""One module or package for each paper, whose `reproduce` returns a `Reproduction`."""

@@ -1,0 +1,166 @@
+"""Reads a results folder. docs/sweeps.md has the format."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fracopt_tools.errors import UserError
+
+BASELINES = ("sgd", "momentum", "adagrad", "adam", "adamw")
+RUN_COLUMNS = ["optimizer", "order", "delta", "lr", "seed"]
+SETTING_COLUMNS = RUN_COLUMNS[:-1]
+MAX_FILE_BYTES = 4 << 30
+
+
+class Setting(NamedTuple):
+    """A point of the grid without its seed. `delta` is 0 where there is none."""
+
+    optimizer: str
+    order: float
+    delta: float
+    lr: float
+
+
+@dataclass(frozen=True)
+class Metric:
+    column: str
+    higher_is_better: bool
+
+    @property
+    def label(self) -> str:
+        return self.column.replace("_", " ")
+
+    @property
+    def is_accuracy(self) -> bool:
+        return self.column.endswith("accuracy")
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+    def show(self, value: float) -> str:
+        if not math.isfinite(value):
+            return "diverged"
+        return f"{100 * value:.2f} %" if self.is_accuracy else f"{value:#.3g}".rstrip(".")
+
+    def show_gain(self, gain: float) -> str:
+        return f"{100 * gain:+.2f}" if self.is_accuracy else f"{gain:+.2g}"
+
+    @property
+    def gain_unit(self) -> str:
+        return " points" if self.is_accuracy else ""
+
+
+KNOWN_SCORES = [Metric("test_accuracy", True), Metric("error", False), Metric("test_loss", False)]
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Path
+    config: dict[str, Any]
+    runs: pd.DataFrame
+    curves: pd.DataFrame | None
+    search: pd.DataFrame | None
+    score: Metric
+    validation: Metric | None
+    medians: bool
+
+    def is_baseline(self, optimizer: str) -> bool:
+        return optimizer in self.config.get("baselines", BASELINES)
+
+    @property
+    def fractional_optimizers(self) -> list[str]:
+        return [name for name in self.runs["optimizer"].unique() if not self.is_baseline(name)]
+
+
+def by_setting(table: pd.DataFrame, metric: Metric) -> dict[Setting, pd.Series]:
+    """Each setting's values by seed. A diverged run has the worst value there is, an infinity."""
+    values = table[metric.column]
+    failed = (table["status"] != "ok") | ~np.isfinite(values)
+    table = table.assign(**{metric.column: values.mask(failed, -metric.sign * math.inf)})
+    groups = table.set_index("seed").groupby(SETTING_COLUMNS, sort=False)[metric.column]
+    return {Setting(*key): scores for key, scores in groups}
+
+
+def load(folder: Path, score: Metric | None = None) -> Results:
+    """Only runs.csv is needed. `score` overrules the column that config.json names."""
+    config = read_config(folder / "config.json")
+    first_column = config.get("optimizer_column", "optimizer")
+    runs = read_table(folder / "runs.csv", first_column, ["status"])
+    if runs is None:
+        raise UserError(f"{folder} has no runs.csv; an unfinished sweep writes it when it ends")
+    if (repeats := runs.duplicated(RUN_COLUMNS)).any():
+        raise UserError(f"{folder / 'runs.csv'}: data row {repeats.idxmax() + 1} repeats a run")
+
+    try:
+        validation = Metric(**config["validation"]) if config.get("validation") else None
+        if "score" in config:
+            recorded = Metric(**config["score"])
+            score = score or recorded
+    except TypeError as error:
+        raise UserError(f"{folder / 'config.json'} is not a sweep's configuration") from error
+    score = score or next((known for known in KNOWN_SCORES if known.column in runs), None)
+    if score is None:
+        raise UserError(f"{folder / 'runs.csv'}: name its score with --maximize or --minimize")
+    require_numbers(runs, [score.column], folder / "runs.csv")
+
+    search = read_table(folder / "search.csv", first_column, ["status"]) if validation else None
+    if search is not None and validation:
+        require_numbers(search, [validation.column], folder / "search.csv")
+    curves = read_table(folder / "curves.csv", first_column, ["step"])
+    medians = config.get("summary", "median" if score.column == "error" else "mean") == "median"
+    return Results(folder, config, runs, curves, search, score, validation, medians)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{path} is not a sweep's configuration: {error}") from error
+
+
+def read_table(path: Path, first_column: str, further: list[str]) -> pd.DataFrame | None:
+    """None for a file that is not there, or for curves that have no rows."""
+    if not path.exists():
+        return None
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB")
+    try:
+        table = pd.read_csv(path, skipinitialspace=True, index_col=False).dropna(how="all")
+    except ValueError as error:
+        raise UserError(f"{path} is not comma-separated UTF-8: {str(error).strip()}") from error
+    table = table.rename(columns=str.strip)
+    if "optimizer" not in table:
+        table = table.rename(columns={first_column: "optimizer", "method": "optimizer"})
+    table["delta"] = table["delta"].fillna(0) if "delta" in table else 0.0
+    if missing := [name for name in RUN_COLUMNS + further if name not in table]:
+        raise UserError(f"{path} lacks these comma-separated columns: {', '.join(missing)}")
+    if table.empty:
+        if "step" in further:
+            return None
+        raise UserError(f"{path} has no runs")
+    require_numbers(table, RUN_COLUMNS[1:], path)
+    usable = table["optimizer"].notna() & np.isfinite(table[RUN_COLUMNS[1:]]).all(axis=1)
+    if "status" in further:
+        usable &= table["status"].isin(["ok", "diverged"])
+    if not usable.all():
+        raise UserError(
+            f"{path}: data row {usable.idxmin() + 1} needs an optimizer, order, lr and seed, "
+            "and a status of ok or diverged"
+        )
+    return table.astype({"optimizer": str})
+
+
+def require_numbers(table: pd.DataFrame, columns: list[str], path: Path) -> None:
+    for column in columns:
+        if column not in table:
+            raise UserError(f"{path} has no column {column!r}")
+        try:
+            table[column] = pd.to_numeric(table[column])
+        except ValueError as error:
+            raise UserError(f"{path}, column {column!r}: {error}") from error
