@@ -108,9 +108,9 @@ FRACOPT_INLINE void step_pack(const typename Table::Entry& entry, int64_t index)
   Stored weights = Stored::load(arrays.weights, index);
   const Stored gradients = Stored::load(arrays.gradients, index);
   Buffer buffers[kMaxBuffers];
-  for (int b = 0; b < Rule::kBuffers; ++b) buffers[b] = Buffer::load(arrays.buffers[b], index);
+  for (int b = 0; b < kBuffersOf<Rule>; ++b) buffers[b] = Buffer::load(arrays.buffers[b], index);
   [[maybe_unused]] Residuals residuals;
-  if constexpr (Format::kHasResidual) residuals = Residuals::load(arrays.residuals, index);
+  if constexpr (kUsesResidual<Rule, Format>) residuals = Residuals::load(arrays.residuals, index);
 
 #ifdef __CUDA_ARCH__
 #pragma unroll
@@ -119,21 +119,21 @@ FRACOPT_INLINE void step_pack(const typename Table::Entry& entry, int64_t index)
     Element<M> element{};
     element.weight = M::widen(Format{}, weights.lanes[lane]);
     element.gradient = M::widen(Format{}, gradients.lanes[lane]);
-    for (int b = 0; b < Rule::kBuffers; ++b) element.buffers[b] = buffers[b].lanes[lane];
-    if constexpr (Format::kHasResidual) element.residual = residuals.lanes[lane];
+    for (int b = 0; b < kBuffersOf<Rule>; ++b) element.buffers[b] = buffers[b].lanes[lane];
+    if constexpr (kUsesResidual<Rule, Format>) element.residual = residuals.lanes[lane];
 
     step_element<Rule, Format>(element, entry.scalars);
 
     weights.lanes[lane] = M::narrow(Format{}, element.weight);
-    for (int b = 0; b < Rule::kBuffers; ++b) buffers[b].lanes[lane] = element.buffers[b];
-    if constexpr (Format::kHasResidual) {
+    for (int b = 0; b < kBuffersOf<Rule>; ++b) buffers[b].lanes[lane] = element.buffers[b];
+    if constexpr (kUsesResidual<Rule, Format>) {
       residuals.lanes[lane] = static_cast<int16_t>(element.residual);
     }
   }
 
-  weights.store(arrays.weights, index);
-  for (int b = 0; b < Rule::kBuffers; ++b) buffers[b].store(arrays.buffers[b], index);
-  if constexpr (Format::kHasResidual) residuals.store(arrays.residuals, index);
+  if constexpr (kMovesWeights<Rule>) weights.store(arrays.weights, index);
+  for (int b = 0; b < kBuffersOf<Rule>; ++b) buffers[b].store(arrays.buffers[b], index);
+  if constexpr (kUsesResidual<Rule, Format>) residuals.store(arrays.residuals, index);
 }
 
 FRACOPT_INLINE bool is_aligned(const Arrays& arrays) {

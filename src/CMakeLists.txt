@@ -13,14 +13,20 @@ add_library(fracopt STATIC
   aten_path.cpp
   backend.cpp
   checkpoint.cpp
+  convex.cpp
   cpu/dispatch.cpp
   driver.cpp
   inspection.cpp
+  iterate_average.cpp
   methods.cpp
   optimizer.cpp
   options.cpp
+  order_schedulers.cpp
+  projection.cpp
   record.cpp
+  schedule.cpp
   schedulers.cpp
+  staging.cpp
   state.cpp)
 add_library(fracopt::fracopt ALIAS fracopt)
 fracopt_configure_part(fracopt)

@@ -57,14 +57,29 @@ void step_with_aten(Kind kind, const at::Tensor& weights, const at::Tensor& grad
     auto element = element_with_buffers<T>(state);
     element.weight = weights.to(c10::CppTypeToScalarType<T>::value);
     element.gradient = gradients.to(c10::CppTypeToScalarType<T>::value);
-    if constexpr (Format::kHasResidual) element.residual.words = state.residual.to(at::kInt);
+    if constexpr (kUsesResidual<Rule, Format>) element.residual.words = state.residual.to(at::kInt);
 
     step_element<Rule, Format>(element, unpack<Rule, T>(scalars));
 
-    for (int b = 0; b < Rule::kBuffers; ++b) state.buffers[b].copy_(element.buffers[b]);
-    if constexpr (Format::kHasResidual) state.residual.copy_(element.residual.words);
-    weights.copy_(element.weight);
+    for (int b = 0; b < kBuffersOf<Rule>; ++b) state.buffers[b].copy_(element.buffers[b]);
+    if constexpr (kUsesResidual<Rule, Format>) state.residual.copy_(element.residual.words);
+    if constexpr (kMovesWeights<Rule>) weights.copy_(element.weight);
   });
+}
+
+at::Tensor exact_weights(const at::Tensor& weights, const ParamState& state) {
+  if (!state.residual.defined()) return weights;
+  Element<TensorMath<float>> element{weights.to(at::kFloat), {}, {}, {state.residual.to(at::kInt)}};
+  weights.scalar_type() == at::kHalf ? Float16::join(element) : BFloat16::join(element);
+  return element.weight;
+}
+
+at::Tensor rounded_weights(const at::Tensor& exact, c10::ScalarType type, const ParamState& state) {
+  if (!state.residual.defined()) return exact;
+  Element<TensorMath<float>> element{exact, {}, {}, {}};
+  type == at::kHalf ? Float16::split(element) : BFloat16::split(element);
+  state.residual.copy_(element.residual.words);
+  return element.weight;
 }
 
 at::Tensor last_step_of(int rule, const ParamState& state, const PackedScalars& next) {

@@ -78,6 +78,7 @@ void write_state(const ParamState& state, const Method& method, const std::strin
   for (size_t b = 0; b < method.buffer_names.size(); ++b) {
     record.tensors[prefix + method.buffer_names[b]] = copy_to(at::kCPU, state.buffers[b]);
   }
+  if (state.centre.defined()) record.tensors[prefix + "centre"] = copy_to(at::kCPU, state.centre);
   if (state.residual.defined()) {
     record.tensors[prefix + residual_name(state.residual_type)] = copy_to(at::kCPU, state.residual);
   }
@@ -95,6 +96,9 @@ std::unique_ptr<ParamState> read_state(const Record& record, const Method& metho
   // Types stay as they were saved; the next step converts them if its parameter needs that.
   for (size_t b = 0; b < method.buffer_names.size(); ++b) {
     state->buffers[b] = copy_to(param.device(), record.tensor(prefix + method.buffer_names[b]));
+  }
+  if (record.tensors.contains(prefix + "centre")) {
+    state->centre = copy_to(param.device(), record.tensor(prefix + "centre"));
   }
   for (const c10::ScalarType type : {at::kHalf, at::kBFloat16}) {
     if (!record.tensors.contains(prefix + residual_name(type))) continue;
@@ -135,10 +139,7 @@ Record save_optimizer(const Method& method, const Options& defaults, const Group
 void load_optimizer(const Record& record, const Method& method, Options& defaults, Groups& groups,
                     States& states) {
   const c10::InferenceMode ordinary_tensors(false);
-  TORCH_CHECK(record.text("optimizer") == method.name, "the checkpoint is of ",
-              record.text("optimizer"), ", not ", method.name);
-  TORCH_CHECK(std::cmp_equal(record.count("groups"), groups.size()), "the checkpoint has ",
-              record.count("groups"), " parameter groups, but the optimizer has ", groups.size());
+  record.check_matches("optimizer", method.name, groups.size());
 
   std::vector<std::pair<std::string, Options*>> targets = {{"defaults/", &defaults}};
   for (size_t group = 0; group < groups.size(); ++group) {

@@ -1,34 +1,16 @@
 #include "driver.h"
 
-#include <ATen/OpMathType.h>
-#include <ATen/ops/empty.h>
-#include <ATen/ops/view_as_real.h>
 #include <c10/core/GradMode.h>
 #include <c10/core/InferenceMode.h>
 
 #include <algorithm>
 
 #include "aten_path.h"
+#include "projection.h"
+#include "staging.h"
 
 namespace fracopt::detail {
 namespace {
-
-constexpr int kNoFormat = -1;
-
-int format_of(c10::ScalarType type) {
-  switch (c10::toRealValueType(type)) {
-    case at::kFloat:
-      return Formats::index_of<Float32>();
-    case at::kDouble:
-      return Formats::index_of<Float64>();
-    case at::kBFloat16:
-      return Formats::index_of<BFloat16>();
-    case at::kHalf:
-      return Formats::index_of<Float16>();
-    default:
-      return kNoFormat;
-  }
-}
 
 void check_pair(const at::Tensor& param, const at::Tensor& gradient, Position position) {
   TORCH_CHECK(format_of(param.scalar_type()) != kNoFormat, position, " has type ",
@@ -50,34 +32,6 @@ void check_not_capturing(c10::Device device) {
               "step's rate and bias correction. Call it outside the graph");
 }
 
-/// Whether the tensor's memory holds its values, with no lazy conjugate, sign or zero.
-bool is_materialized(const at::Tensor& tensor) {
-  return tensor.layout() == c10::kStrided && !tensor.is_conj() && !tensor.is_neg() &&
-         !tensor._is_zerotensor();
-}
-
-bool is_dense(const at::Tensor& tensor) {
-  return is_materialized(tensor) && tensor.is_non_overlapping_and_dense();
-}
-
-bool lines_up(const at::Tensor& gradient, const at::Tensor& weights) {
-  return is_materialized(gradient) && gradient.scalar_type() == weights.scalar_type() &&
-         gradient.device() == weights.device() && same_layout(gradient, weights);
-}
-
-at::Tensor lined_up(const at::Tensor& gradient, const at::Tensor& weights) {
-  if (lines_up(gradient, weights)) return gradient;
-  // Rounding a float32 gradient to a 16-bit weight's type could lose it or overflow.
-  const c10::ScalarType type = gradient.scalar_type() == weights.scalar_type()
-                                   ? weights.scalar_type()
-                                   : at::toOpMathType(weights.scalar_type());
-  return empty_with_layout(weights, type).copy_(gradient.to_dense());
-}
-
-at::Tensor as_real(const at::Tensor& tensor) {
-  return tensor.is_complex() ? at::view_as_real(tensor) : tensor;
-}
-
 }  // namespace
 
 void Driver::step(const Groups& groups, States& states) {
@@ -89,6 +43,7 @@ void Driver::step(const Groups& groups, States& states) {
   for (Batch& batch : batches_) batch.spans.clear();
   std::vector<Staged> staged;
   for (Job& job : jobs_) prepare(job, states, staged);
+  for (Ball& ball : balls_) find_centre(ball, states);
 
   for (const Batch& batch : batches_) {
     if (batch.spans.empty()) continue;
@@ -99,36 +54,46 @@ void Driver::step(const Groups& groups, States& states) {
       step_with_aten({method_->rule, format_of(weights.scalar_type())}, weights, gradients,
                      *job->state, plans_[job->plan].scalars);
     }
-    if (!dense.is_same(*job->param)) job->param->copy_(dense);
+    if (method_->moves_weights && !dense.is_same(*job->param)) job->param->copy_(dense);
   }
   for (const Job& job : jobs_) {
     job.state->history = plans_[job.plan].after;
     // So that autograd notices a step between forward and backward.
-    job.param->unsafeGetTensorImpl()->bump_version();
+    if (method_->moves_weights) job.param->unsafeGetTensorImpl()->bump_version();
   }
+  for (const Ball& ball : balls_) project(ball, *method_);
 }
 
 void Driver::collect_jobs(const Groups& groups, const States& states) {
   aliasing_.check(groups);
   jobs_.clear();
+  balls_.clear();
   size_t number = 0;
   c10::Device checked_device = c10::kCPU;
   for (size_t group = 0; group < groups.size(); ++group) {
     const Options& options = method_->checked_options(groups[group], group);
+    const double radius = method_->radius(options);
+    const size_t first_job = jobs_.size();
+    Ball ball{radius, {}};
     size_t index = 0;
     for (const at::Tensor& param : groups[group].params()) {
       const Position position{group, index++};
-      const at::Tensor& gradient = param.unsafeGetTensorImpl()->grad();
-      if (aliasing_.is_repeat(number++) || !gradient.defined()) continue;
-      check_pair(param, gradient, position);
+      if (aliasing_.is_repeat(number++)) continue;
+      const at::Tensor& gradient =
+          method_->moves_weights ? param.unsafeGetTensorImpl()->grad() : param;
+      if (!gradient.defined() && radius == 0) continue;
       ParamState* state = find_state(states, param);
       if (state != nullptr) check_fits(*state, param, position);
+      if (radius != 0) ball.members.push_back({&param, nullptr});
+      if (!gradient.defined()) continue;
+      check_pair(param, gradient, position);
       if (param.device() != checked_device) {
         checked_device = param.device();
         check_not_capturing(checked_device);
       }
       jobs_.push_back({&param, &gradient, &options, state, 0});
     }
+    if (radius != 0 && jobs_.size() > first_job) balls_.push_back(std::move(ball));
   }
 }
 
@@ -155,13 +120,12 @@ void Driver::prepare(Job& job, States& states, std::vector<Staged>& staged) {
     add_span(job, param, *job.gradient);
     return;
   }
-  const at::Tensor dense =
-      is_dense(param) ? param : at::empty(param.sizes(), param.options()).copy_(param);
+  const at::Tensor dense = dense_form(param);
   const at::Tensor weights = as_real(dense);
   const at::Tensor gradients = as_real(lined_up(*job.gradient, dense));
   const bool needs_aten = !is_fused || gradients.scalar_type() != weights.scalar_type();
   if (needs_aten) {
-    job.state->follow(weights, static_cast<int>(method_->buffer_names.size()));
+    job.state->follow(weights, *method_);
   } else {
     add_span(job, weights, gradients);
   }
@@ -170,13 +134,14 @@ void Driver::prepare(Job& job, States& states, std::vector<Staged>& staged) {
 
 void Driver::add_span(const Job& job, const at::Tensor& weights, const at::Tensor& gradients) {
   ParamState& state = *job.state;
-  const auto buffer_count = static_cast<int>(method_->buffer_names.size());
-  state.follow(weights, buffer_count);
+  state.follow(weights, *method_);
   if (weights.numel() == 0) return;
 
   Arrays arrays{
       weights.mutable_data_ptr(), gradients.const_data_ptr(), {}, nullptr, weights.numel()};
-  for (int b = 0; b < buffer_count; ++b) arrays.buffers[b] = state.buffers[b].mutable_data_ptr();
+  for (size_t b = 0; b < method_->buffer_names.size(); ++b) {
+    arrays.buffers[b] = state.buffers[b].mutable_data_ptr();
+  }
   if (state.residual.defined()) {
     arrays.residuals = static_cast<int16_t*>(state.residual.mutable_data_ptr());
   }

@@ -5,6 +5,7 @@
 #include "aliasing.h"
 #include "backend.h"
 #include "method.h"
+#include "projection.h"
 #include "state.h"
 
 namespace fracopt::detail {
@@ -64,6 +65,7 @@ class Driver {
   std::vector<Job> jobs_;
   std::vector<Plan> plans_;
   std::vector<Batch> batches_;
+  std::vector<Ball> balls_;
 };
 
 }  // namespace fracopt::detail

@@ -14,8 +14,11 @@ struct Method {
   const char* name;
   int rule;
   std::span<const char* const> buffer_names;
+  bool moves_weights;
 
   PackedScalars (*advance)(const Options& options, History& history);
+  /// The radius of the ball that a group is kept in, or 0.
+  double (*radius)(const Options& options);
   /// Null if the options are another optimizer's.
   const Options* (*as_own)(const torch::optim::OptimizerOptions& options);
   std::unique_ptr<Options> (*copy)(const Options& options);
@@ -47,10 +50,17 @@ constexpr Method make_method(const char* name) {
   return {
       .name = name,
       .rule = Rules::index_of<Rule>(),
-      .buffer_names = {Rule::kBufferNames, Rule::kBuffers},
+      .buffer_names = Rule::kBufferNames,
+      .moves_weights = kMovesWeights<Rule>,
       .advance =
           [](const Options& options, History& history) {
             return pack(Rule::advance(static_cast<const OptionsType&>(options), history));
+          },
+      .radius =
+          [](const Options& options) {
+            const auto& own = static_cast<const OptionsType&>(options);
+            if constexpr (requires { own.radius(); }) return own.radius();
+            return 0.0;
           },
       .as_own = [](const torch::optim::OptimizerOptions& options) -> const Options* {
         return dynamic_cast<const OptionsType*>(&options);

@@ -8,13 +8,33 @@ namespace {
 class RangeCheck : public OptionVisitor {
  public:
   void number(std::string_view name, double& value, const Range& range) override {
-    TORCH_CHECK(range.contains(value), "option ", name, " is ", value, ", but must be ",
-                range.description);
+    range.check(name, value);
   }
   void flag(std::string_view /*name*/, bool& /*value*/) override {}
 };
 
+class Search : public OptionVisitor {
+ public:
+  explicit Search(std::string_view wanted) : wanted_(wanted) {}
+
+  void number(std::string_view name, double& value, const Range& /*range*/) override {
+    if (name == wanted_) found = &value;
+  }
+  void flag(std::string_view /*name*/, bool& /*value*/) override {}
+
+  double* found = nullptr;
+
+ private:
+  std::string_view wanted_;
+};
+
 }  // namespace
+
+double* Options::find(std::string_view name) {
+  Search search(name);
+  visit(search);
+  return search.found;
+}
 
 void Options::check() const {
   RangeCheck range_check;

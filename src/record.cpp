@@ -3,6 +3,7 @@
 #include <torch/serialize/archive.h>
 
 #include <cmath>
+#include <utility>
 
 namespace fracopt::detail {
 namespace {
@@ -44,6 +45,12 @@ int64_t Record::count(const std::string& key) const {
   TORCH_CHECK(value >= 0 && value <= 0x1p53 && value == std::floor(value),
               "the checkpoint is damaged: ", key, " is ", value);
   return static_cast<int64_t>(value);
+}
+
+void Record::check_matches(const std::string& key, const std::string& name, size_t groups) const {
+  TORCH_CHECK(text(key) == name, "the checkpoint is of ", text(key), ", not ", name);
+  TORCH_CHECK(std::cmp_equal(count("groups"), groups), "the checkpoint has ", count("groups"),
+              " parameter groups, but the optimizer has ", groups);
 }
 
 void write_record(torch::serialize::OutputArchive& archive, const std::string& role,

@@ -23,6 +23,9 @@ struct Record {
   [[nodiscard]] double number(const std::string& key) const;
   [[nodiscard]] int64_t count(const std::string& key) const;
   [[nodiscard]] const at::Tensor& tensor(const std::string& key) const;
+
+  /// Refuses a record whose text at `key` is not `name`, or that has another number of groups.
+  void check_matches(const std::string& key, const std::string& name, size_t groups) const;
 };
 
 /// `role`, such as "optimizer", keeps apart the objects that share one archive.

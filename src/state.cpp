@@ -5,6 +5,8 @@
 #include <c10/core/GradMode.h>
 #include <c10/core/InferenceMode.h>
 
+#include "method.h"
+
 namespace fracopt::detail {
 namespace {
 
@@ -33,20 +35,22 @@ std::ostream& operator<<(std::ostream& stream, const Position& position) {
   return stream << "parameter " << position.index << " of group " << position.group;
 }
 
-void ParamState::follow(const at::Tensor& weights, int buffer_count) {
+void ParamState::follow(const at::Tensor& weights, const Method& method) {
   const c10::ScalarType type = weights.scalar_type();
   const c10::ScalarType arithmetic = at::toOpMathType(type);
-  for (int b = 0; b < buffer_count; ++b) conform(buffers[b], weights, arithmetic);
+  for (size_t b = 0; b < method.buffer_names.size(); ++b) conform(buffers[b], weights, arithmetic);
+  if (centre.defined()) conform(centre, weights, arithmetic);
   if (residual_type != type) residual.reset();
   residual_type = type;
-  if (type != arithmetic) conform(residual, weights, c10::ScalarType::Short);
+  if (type != arithmetic && method.moves_weights)
+    conform(residual, weights, c10::ScalarType::Short);
 }
 
 bool ParamState::fits(const at::Tensor& param) const {
   for (const at::Tensor& buffer : buffers) {
     if (!has_shape_for(buffer, param)) return false;
   }
-  return has_shape_for(residual, param);
+  return has_shape_for(centre, param) && has_shape_for(residual, param);
 }
 
 void check_fits(const ParamState& state, const at::Tensor& param, Position position) {

@@ -12,6 +12,8 @@
 
 namespace fracopt::detail {
 
+struct Method;
+
 using Groups = std::vector<torch::optim::OptimizerParamGroup>;
 using States = ska::flat_hash_map<void*, std::unique_ptr<torch::optim::OptimizerParamState>>;
 
@@ -31,13 +33,15 @@ struct ParamState final : torch::optim::OptimizerCloneableParamState<ParamState>
   explicit ParamState(const at::Tensor& param) : owner(param.getIntrusivePtr()) {}
 
   /// Makes missing tensors, and moves all to the device, layout and arithmetic type of `weights`.
-  void follow(const at::Tensor& weights, int buffer_count);
+  void follow(const at::Tensor& weights, const Method& method);
 
   /// Whether the tensors have the shape that `param` needs.
   [[nodiscard]] bool fits(const at::Tensor& param) const;
 
   History history;
   std::array<at::Tensor, kMaxBuffers> buffers;
+  /// The centre of the ball that the group is projected on, if it is.
+  at::Tensor centre;
   at::Tensor residual;
   /// The type of weight that `residual` belongs to.
   c10::ScalarType residual_type = c10::ScalarType::Undefined;

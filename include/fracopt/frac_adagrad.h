@@ -4,14 +4,14 @@
 
 namespace fracopt {
 
-class FracAdagradOptions : public FracOptions<FracAdagradOptions> {
+class FracAdagradOptions : public PaperOptions<FracAdagradOptions> {
   FRACOPT_OPTION(FracAdagradOptions, double, eps) = 1e-10;
   /// False leaves `delta` out of the accumulator, as the paper does. One tiny gradient can then
   /// throw or freeze an element, so that form is for reproducing the paper.
   FRACOPT_OPTION(FracAdagradOptions, bool, delta_in_accumulator) = true;
 
  public:
-  FracAdagradOptions(double lr) : FracOptions(lr) {}
+  FracAdagradOptions(double lr) : PaperOptions(lr) {}
 
   /// Algorithm 2 of Yang et al. (2023) with the paper's settings.
   static FracAdagradOptions paper(double lr, double order) {
@@ -19,7 +19,7 @@ class FracAdagradOptions : public FracOptions<FracAdagradOptions> {
   }
 
   void visit(OptionVisitor& visitor) override {
-    FracOptions::visit(visitor);
+    PaperOptions::visit(visitor);
     visitor.number("eps", eps_, kPositive);
     visitor.flag("delta_in_accumulator", delta_in_accumulator_);
   }

@@ -4,13 +4,13 @@
 
 namespace fracopt {
 
-class FracMomentumOptions : public FracOptions<FracMomentumOptions> {
+class FracMomentumOptions : public PaperOptions<FracMomentumOptions> {
   /// Step k keeps `momentum / k^momentum_power` of the moving average.
   FRACOPT_OPTION(FracMomentumOptions, double, momentum) = 0.9;
   FRACOPT_OPTION(FracMomentumOptions, double, momentum_power) = 0;
 
  public:
-  FracMomentumOptions(double lr) : FracOptions(lr) {}
+  FracMomentumOptions(double lr) : PaperOptions(lr) {}
 
   /// Algorithm 3 of Yang et al. (2023) with the paper's settings.
   static FracMomentumOptions paper(double lr, double order) {
@@ -19,7 +19,7 @@ class FracMomentumOptions : public FracOptions<FracMomentumOptions> {
   }
 
   void visit(OptionVisitor& visitor) override {
-    FracOptions::visit(visitor);
+    PaperOptions::visit(visitor);
     visitor.number("momentum", momentum_, kBelowOne);
     visitor.number("momentum_power", momentum_power_, kNonNegative);
   }

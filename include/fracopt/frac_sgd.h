@@ -4,9 +4,9 @@
 
 namespace fracopt {
 
-class FracSGDOptions : public FracOptions<FracSGDOptions> {
+class FracSGDOptions : public PaperOptions<FracSGDOptions> {
  public:
-  FracSGDOptions(double lr) : FracOptions(lr) {}
+  FracSGDOptions(double lr) : PaperOptions(lr) {}
 
   /// Algorithm 1 of Yang et al. (2023) with the paper's settings.
   static FracSGDOptions paper(double lr, double order) {

@@ -14,7 +14,6 @@ namespace fracopt {
 
 namespace detail {
 class Driver;
-struct Method;
 }  // namespace detail
 
 /// A copy of one parameter's state. Before its first step the tensors are zeros.

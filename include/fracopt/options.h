@@ -20,6 +20,11 @@ struct Range {
     return (includes_low ? value >= low : value > low) &&
            (includes_high ? value <= high : value < high);
   }
+
+  /// Throws a `c10::Error` that names the value unless it is in the range.
+  void check(std::string_view name, double value) const {
+    TORCH_CHECK(contains(value), name, " is ", value, ", but must be ", description);
+  }
 };
 
 // These end at float32's limits, since a step may do its arithmetic in float32.
@@ -28,7 +33,9 @@ inline constexpr Range kPositive{0, FLT_MAX, false, true, "finite and above 0"};
 inline constexpr Range kPositiveNormal{FLT_MIN, FLT_MAX, true, true,
                                        "finite and at least 1.1755e-38"};
 inline constexpr Range kBelowOne{0, 1, true, false, "at least 0 and below 1"};
+inline constexpr Range kZeroToOne{0, 1, true, true, "from 0 to 1"};
 inline constexpr Range kOrders{0, 2, false, false, "strictly between 0 and 2"};
+inline constexpr Range kOrdersOrZero{0, 2, true, false, "at least 0 and below 2"};
 
 /// Is shown each option in turn. Checking, saving and loading all go through this one listing.
 class OptionVisitor {
@@ -38,6 +45,10 @@ class OptionVisitor {
   virtual void flag(std::string_view name, bool& value) = 0;
 };
 
+namespace detail {
+struct Method;
+}
+
 /// The base of every fracopt optimizer's options.
 class Options : public torch::optim::OptimizerOptions {
  public:
@@ -45,6 +56,9 @@ class Options : public torch::optim::OptimizerOptions {
 
   /// Throws a `c10::Error` that names the first option out of range.
   void check() const;
+
+  /// The numeric option of this name, or null if there is none.
+  [[nodiscard]] double* find(std::string_view name);
 };
 
 /// Declares an option as LibTorch does, but its setter returns `Self`, the most derived type.
@@ -60,21 +74,10 @@ class Options : public torch::optim::OptimizerOptions {
  private:                                          \
   Type name##_
 
-/// The options that all fractional optimizers share. See docs/optimizers.md.
+/// The options that every optimizer has.
 template <class Derived>
-class FracOptions : public Options {
-  /// The rate. Step k runs at `lr / k^lr_power`.
+class StepOptions : public Options {
   FRACOPT_OPTION(Derived, double, lr);
-  /// The fractional order. Order 1 is the ordinary optimizer.
-  FRACOPT_OPTION(Derived, double, order) = 1;
-  /// Added to the previous step's size before it is raised to `1 - order`.
-  FRACOPT_OPTION(Derived, double, delta) = 1e-3;
-  FRACOPT_OPTION(Derived, double, lr_power) = 0;
-  /// Puts one ordinary gradient step before the first fractional one.
-  FRACOPT_OPTION(Derived, bool, plain_first_step) = false;
-  FRACOPT_OPTION(Derived, double, weight_decay) = 0;
-  /// Shrinks the weights directly, as AdamW does, in place of adding to the gradient.
-  FRACOPT_OPTION(Derived, bool, decoupled_weight_decay) = false;
   FRACOPT_OPTION(Derived, bool, maximize) = false;
 
  public:
@@ -87,18 +90,58 @@ class FracOptions : public Options {
 
   void visit(OptionVisitor& visitor) override {
     visitor.number("lr", lr_, kNonNegative);
-    visitor.number("order", order_, kOrders);
-    visitor.number("delta", delta_, kPositiveNormal);
-    visitor.number("lr_power", lr_power_, kNonNegative);
-    visitor.flag("plain_first_step", plain_first_step_);
-    visitor.number("weight_decay", weight_decay_, kNonNegative);
-    visitor.flag("decoupled_weight_decay", decoupled_weight_decay_);
     visitor.flag("maximize", maximize_);
   }
 
- private:
-  friend Derived;
-  explicit FracOptions(double lr) : lr_(lr) {}
+ protected:
+  explicit StepOptions(double lr) : lr_(lr) {}
+};
+
+/// The options that all fractional optimizers share. See docs/optimizers.md.
+template <class Derived>
+class FracOptions : public StepOptions<Derived> {
+  /// The fractional order. Order 1 is the ordinary optimizer.
+  FRACOPT_OPTION(Derived, double, order) = 1;
+  /// Added to the previous step's size before it is raised to `1 - order`.
+  FRACOPT_OPTION(Derived, double, delta) = 1e-3;
+  /// Unless 0, steps far below `delta` get the rate that they would have at this order, so that
+  /// `order` can change without changing that rate too.
+  FRACOPT_OPTION(Derived, double, rate_order) = 0;
+  /// Step k runs at `lr / k^lr_power`.
+  FRACOPT_OPTION(Derived, double, lr_power) = 0;
+  FRACOPT_OPTION(Derived, double, weight_decay) = 0;
+  /// Shrinks the weights directly, as AdamW does, in place of adding to the gradient.
+  FRACOPT_OPTION(Derived, bool, decoupled_weight_decay) = false;
+
+ public:
+  void visit(OptionVisitor& visitor) override {
+    StepOptions<Derived>::visit(visitor);
+    visitor.number("order", order_, kOrders);
+    visitor.number("delta", delta_, kPositiveNormal);
+    visitor.number("rate_order", rate_order_, kOrdersOrZero);
+    visitor.number("lr_power", lr_power_, kNonNegative);
+    visitor.number("weight_decay", weight_decay_, kNonNegative);
+    visitor.flag("decoupled_weight_decay", decoupled_weight_decay_);
+  }
+
+ protected:
+  using StepOptions<Derived>::StepOptions;
+};
+
+/// The options of the three algorithms of Yang et al. (2023).
+template <class Derived>
+class PaperOptions : public FracOptions<Derived> {
+  /// Puts one ordinary gradient step before the first fractional one.
+  FRACOPT_OPTION(Derived, bool, plain_first_step) = false;
+
+ public:
+  void visit(OptionVisitor& visitor) override {
+    FracOptions<Derived>::visit(visitor);
+    visitor.flag("plain_first_step", plain_first_step_);
+  }
+
+ protected:
+  using FracOptions<Derived>::FracOptions;
 };
 
 }  // namespace fracopt

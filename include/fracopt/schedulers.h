@@ -1,13 +1,16 @@
 #pragma once
 
+#include <fracopt/archive.h>
 #include <torch/optim/schedulers/lr_scheduler.h>
 
 #include <cstdint>
-#include <map>
-#include <string>
 #include <vector>
 
 namespace fracopt {
+
+namespace detail {
+struct ScheduleRecord;
+}
 
 /// Scales each group's starting rate by a function of the step. It works with any `torch::optim`
 /// optimizer, sets the first step's rate when constructed, and is stepped after the optimizer.
@@ -31,8 +34,7 @@ class ScheduledLR : public torch::optim::LRScheduler {
   std::vector<double> get_lrs() override;
   std::vector<double> rates_after(int64_t steps);
   void set_rates(const std::vector<double>& rates);
-  [[nodiscard]] std::string name() const;
-  [[nodiscard]] std::map<std::string, double> settings() const;
+  [[nodiscard]] detail::ScheduleRecord record() const;
 
   torch::optim::Optimizer* optimizer_;
   Decay decay_;
@@ -64,10 +66,5 @@ class CosineLR : public ScheduledLR {
            double final_factor = 0)
       : ScheduledLR(optimizer, Decay::kCosine, total_steps, warmup_steps, final_factor) {}
 };
-
-torch::serialize::OutputArchive& operator<<(torch::serialize::OutputArchive& archive,
-                                            const ScheduledLR& scheduler);
-torch::serialize::InputArchive& operator>>(torch::serialize::InputArchive& archive,
-                                           ScheduledLR& scheduler);
 
 }  // namespace fracopt

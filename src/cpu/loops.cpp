@@ -22,20 +22,22 @@ struct Stepper {
     Element<M> element{};
     element.weight = M::widen(Format{}, load<kLanes>(weights, count));
     element.gradient = M::widen(Format{}, load<kLanes>(gradients, count));
-    for (int b = 0; b < Rule::kBuffers; ++b) {
+    for (int b = 0; b < kBuffersOf<Rule>; ++b) {
       element.buffers[b] = load<kLanes>(static_cast<T*>(arrays.buffers[b]) + index, count);
     }
-    if constexpr (Format::kHasResidual) {
+    if constexpr (kUsesResidual<Rule, Format>) {
       element.residual = M::sign_extend(load<kLanes>(residuals + index, count));
     }
 
     step_element<Rule, Format>(element, scalars);
 
-    store<kLanes>(weights, count, M::narrow(Format{}, element.weight));
-    for (int b = 0; b < Rule::kBuffers; ++b) {
+    if constexpr (kMovesWeights<Rule>) {
+      store<kLanes>(weights, count, M::narrow(Format{}, element.weight));
+    }
+    for (int b = 0; b < kBuffersOf<Rule>; ++b) {
       store<kLanes>(static_cast<T*>(arrays.buffers[b]) + index, count, element.buffers[b]);
     }
-    if constexpr (Format::kHasResidual) {
+    if constexpr (kUsesResidual<Rule, Format>) {
       store<kLanes>(residuals + index, count,
                     __builtin_convertvector(element.residual, typename M::Halves));
     }

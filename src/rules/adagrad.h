@@ -6,13 +6,13 @@ namespace fracopt::detail {
 
 /// Algorithm 2 of Yang et al. Γ cancels between the step and the accumulator's root.
 struct AdagradRule {
-  static constexpr int kBuffers = 2;
-  static constexpr const char* kBufferNames[] = {"last_step", "accumulator"};
+  static constexpr std::array kBufferNames = {"last_step", "accumulator"};
 
   template <class T>
   struct Scalars {
     Fractional<T> shared;
     T rate;
+    T gain;
     T eps;
     /// Not 0 to leave `delta` out of the accumulator.
     T bare_accumulator;
@@ -22,7 +22,7 @@ struct AdagradRule {
   static Scalars<double> advance(const Options& options, History& history) {
     const auto step = advance_fractional(options, history, options.plain_first_step());
     const bool bare = !options.delta_in_accumulator() && step.shared.exponent != 0;
-    return {step.shared, step.rate, options.eps(), bare ? 1.0 : 0.0};
+    return {step.shared, step.rate, step.scale, options.eps(), bare ? 1.0 : 0.0};
   }
 
   template <class M>
@@ -33,7 +33,7 @@ struct AdagradRule {
 
   template <class M>
   FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
-    const auto gradient = s.shared.gradient(element);
+    const auto gradient = s.shared.gradient(element) * s.gain;
     auto direction = gradient;
     if (s.shared.plain == 0) {
       const auto last = last_step(element, s);

@@ -5,6 +5,9 @@
 #include <type_traits>
 
 #include "rules/adagrad.h"
+#include "rules/adam.h"
+#include "rules/average.h"
+#include "rules/convex.h"
 #include "rules/formats.h"
 #include "rules/momentum.h"
 #include "rules/sgd.h"
@@ -29,7 +32,8 @@ struct Catalog {
   }
 };
 
-using Rules = Catalog<SgdRule, AdagradRule, MomentumRule>;
+using Rules = Catalog<SgdRule, AdagradRule, MomentumRule, AdamRule, SgdeRule, SgderRule, AsgRule,
+                      AverageRule>;
 using Formats = Catalog<Float32, Float64, BFloat16, Float16>;
 
 /// One rule on one format, by their places in the catalogs.

@@ -76,13 +76,16 @@ struct Float16 {
   }
 };
 
+template <class Rule, class Format>
+inline constexpr bool kUsesResidual = Format::kHasResidual && kMovesWeights<Rule>;
+
 /// One step of one element, whose weight arrives and leaves rounded to `Format`.
 template <class Rule, class Format, class M>
 FRACOPT_INLINE void step_element(
     Element<M>& element, const typename Rule::template Scalars<typename M::Scalar>& scalars) {
-  if constexpr (Format::kHasResidual) Format::join(element);
+  if constexpr (kUsesResidual<Rule, Format>) Format::join(element);
   Rule::update(element, scalars);
-  if constexpr (Format::kHasResidual) Format::split(element);
+  if constexpr (kUsesResidual<Rule, Format>) Format::split(element);
 }
 
 }  // namespace fracopt::detail

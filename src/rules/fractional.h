@@ -58,7 +58,9 @@ struct FractionalStep {
   Fractional<double> shared;
   /// lr / k^lr_power.
   double rate;
-  /// 1 / Γ(2 − order), or 1 on the plain first step.
+  /// What `rate_order` multiplies the factor by. This and the next are 1 on the plain first step.
+  double scale;
+  /// 1 / Γ(2 − order).
   double inverse_gamma;
 };
 
@@ -69,6 +71,7 @@ FractionalStep advance_fractional(const Options& options, History& history, bool
   if (!plain) ++history.rule_steps;
   const auto k = static_cast<double>(history.rule_steps);
   const double rate = plain ? options.lr() : options.lr() / std::pow(k, options.lr_power());
+  const double rate_order = options.rate_order() == 0 ? options.order() : options.rate_order();
   const bool decoupled = options.decoupled_weight_decay();
   return {{.direction = options.maximize() ? -1.0 : 1.0,
            .decay = decoupled ? 0 : options.weight_decay(),
@@ -77,7 +80,13 @@ FractionalStep advance_fractional(const Options& options, History& history, bool
            .exponent = 1 - options.order(),
            .plain = plain ? 1.0 : 0.0},
           rate,
-          plain ? 1 : 1 / std::tgamma(2 - options.order())};
+          plain ? 1 : std::pow(options.delta(), options.order() - rate_order),
+          plain ? 1 : 1 / std::tgamma(2 - rate_order)};
+}
+
+/// Moves a moving average's bias correction, `1 − β₁·…·β_k`, on by a step, and returns it.
+inline double advance_correction(double& correction, double beta) {
+  return correction = beta * correction + (1 - beta);
 }
 
 /// The root of a sum of squares, for a divisor. The floor stands in for squares that underflowed,

@@ -7,8 +7,7 @@ namespace fracopt::detail {
 /// Algorithm 3 of Yang et al. The previous step is the buffer times that step's rate, so it needs
 /// no buffer of its own.
 struct MomentumRule {
-  static constexpr int kBuffers = 1;
-  static constexpr const char* kBufferNames[] = {"momentum"};
+  static constexpr std::array kBufferNames = {"momentum"};
 
   template <class T>
   struct Scalars {
@@ -23,7 +22,6 @@ struct MomentumRule {
   static Scalars<double> advance(const Options& options, History& history) {
     const auto step = advance_fractional(options, history, options.plain_first_step());
     double& carried_rate = history.carried[0];
-    double& correction = history.carried[1];  // 1 − β₁·…·β_k
     const double last_rate = carried_rate;
     if (step.shared.plain != 0) {
       // The buffer holds the step itself, for step 1 to read its size from and then drop.
@@ -32,10 +30,9 @@ struct MomentumRule {
     }
     const auto k = static_cast<double>(history.rule_steps);
     const double beta = options.momentum() / std::pow(k, options.momentum_power());
-    correction = beta * correction + (1 - beta);
-    carried_rate = step.rate / correction;
-    return {step.shared, k == 1 ? 0 : beta, (1 - beta) * step.inverse_gamma, carried_rate,
-            last_rate};
+    carried_rate = step.rate / advance_correction(history.carried[1], beta);
+    return {step.shared, k == 1 ? 0 : beta, (1 - beta) * step.scale * step.inverse_gamma,
+            carried_rate, last_rate};
   }
 
   template <class M>

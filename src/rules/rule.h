@@ -2,14 +2,15 @@
 
 // What every update rule is made of. A rule is a struct with:
 //
-//   kBuffers, kBufferNames   its state per element
-//   Scalars<T>               the numbers of one step; every member is a T
-//   advance(options, history) works them out on the host, in double, and moves the history on
-//   update<M>(element, scalars) the arithmetic on one value
+//   kBufferNames               its state per element
+//   Scalars<T>                 the numbers of one step; every member is a T
+//   advance(options, history)  works them out on the host, in double, and moves the history on
+//   update(element, scalars)   the arithmetic on one Element<M>
 //
 // M is a back end's arithmetic. Its Value is a number on CUDA, a SIMD vector on the CPU and a
 // tensor elsewhere. It also has Scalar, Bits, abs, sqrt, select, power, to_bits and from_bits.
 
+#include <array>
 #include <cfloat>
 #include <cstdint>
 
@@ -23,13 +24,20 @@ namespace fracopt::detail {
 
 inline constexpr int kMaxBuffers = 2;
 
+template <class Rule>
+inline constexpr int kBuffersOf = std::tuple_size_v<decltype(Rule::kBufferNames)>;
+
+/// False for a rule that declares `kOnlyWatches`: it takes no gradient and writes no weight.
+template <class Rule>
+inline constexpr bool kMovesWeights = !requires { Rule::kOnlyWatches; };
+
 /// The state of one parameter that is not per element.
 struct History {
   int64_t steps = 0;
   /// The papers' k: `steps` without a plain first step.
   int64_t rule_steps = 0;
   /// Numbers of the previous step that the rule needs again, since the options may have changed.
-  double carried[5] = {};
+  double carried[4] = {};
 
   bool operator==(const History&) const = default;
 };
@@ -52,6 +60,13 @@ template <class M>
 FRACOPT_INLINE typename M::Value flush(const typename M::Value& value) {
   using T = typename M::Scalar;
   return M::select(M::abs(value) < kSmallestNormal<T>, T(0), value);
+}
+
+/// `a − b`, but 0 for equal infinities, such as the entries of a mask.
+template <class M>
+FRACOPT_INLINE typename M::Value difference(const typename M::Value& a,
+                                            const typename M::Value& b) {
+  return M::select(a == b, typename M::Scalar(0), a - b);
 }
 
 }  // namespace fracopt::detail

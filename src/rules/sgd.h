@@ -6,8 +6,7 @@ namespace fracopt::detail {
 
 /// Algorithm 1 of Yang et al.
 struct SgdRule {
-  static constexpr int kBuffers = 1;
-  static constexpr const char* kBufferNames[] = {"last_step"};
+  static constexpr std::array kBufferNames = {"last_step"};
 
   template <class T>
   struct Scalars {
@@ -18,7 +17,7 @@ struct SgdRule {
   template <class Options>
   static Scalars<double> advance(const Options& options, History& history) {
     const auto step = advance_fractional(options, history, options.plain_first_step());
-    return {step.shared, step.rate * step.inverse_gamma};
+    return {step.shared, step.rate * step.scale * step.inverse_gamma};
   }
 
   template <class M>

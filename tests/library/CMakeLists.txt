@@ -2,12 +2,15 @@ add_library(fracopt_test_table OBJECT support/optimizer_table.cpp support/oracle
 target_link_libraries(fracopt_test_table PUBLIC fracopt::fracopt GTest::gtest)
 
 add_executable(library_tests
+  average_test.cpp
   checkpoint_test.cpp
+  convex_test.cpp
   extremes_test.cpp
   groups_test.cpp
   huge_test.cpp
   inspection_test.cpp
   libtorch_test.cpp
+  order_schedulers_test.cpp
   power_test.cpp
   property_test.cpp
   regret_test.cpp

@@ -1,10 +1,5 @@
 #include <ATen/ops/arange.h>
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
-
 #include "state.h"
 #include "support/archives.h"
 #include "support/suites.h"
@@ -103,18 +98,7 @@ TEST_P(EveryOptimizer, LoadsOntoAnotherDeviceAndLayout) {
   }
 }
 
-std::string contents_of(const std::filesystem::path& path) {
-  std::ostringstream bytes;
-  bytes << std::ifstream(path, std::ios::binary).rdbuf();
-  return bytes.str();
-}
-
-// The fixtures were written by the release that defined their format, in another process, and must
-// never be written again. FRACOPT_NEW_FIXTURES=1 adds those that are missing.
 TEST_P(EveryOptimizer, ContinuesFromAFormat1Checkpoint) {
-  const std::filesystem::path folder = std::filesystem::path(FRACOPT_FIXTURES) / "format1";
-  const auto optimizer_file = folder / (row().name + ".optimizer.pt");
-  const auto weights_file = folder / (row().name + ".weights.pt");
   const auto wave = [&](c10::ScalarType type, int phase) {
     return at::arange(6, at::kDouble).add(phase * 7).sin().to(type).to(device);
   };
@@ -127,24 +111,23 @@ TEST_P(EveryOptimizer, ContinuesFromAFormat1Checkpoint) {
     }
   };
 
-  Trial trial(row(),
-              {Group({wave(at::kFloat, 0), wave(at::kDouble, 0)}),
-               group_of({wave(at::kBFloat16, 0), wave(at::kHalf, 0)},
-                        {{"lr", 0.03}, {"plain_first_step", 1}, {"weight_decay", 0.01}})},
-              typical());
+  Trial trial(
+      row(),
+      {Group({wave(at::kFloat, 0), wave(at::kDouble, 0)}),
+       group_of({wave(at::kBFloat16, 0), wave(at::kHalf, 0)},
+                {{"lr", 0.03}, {"plain_first_step", 1}, {"weight_decay", 0.01}, {"radius", 0.05}})},
+      typical());
   take_steps(trial, 1, 3);
-  if (std::getenv("FRACOPT_NEW_FIXTURES") != nullptr && !exists(optimizer_file)) {
-    std::ofstream(optimizer_file, std::ios::binary) << saved(*trial.optimizer);
-    std::ofstream(weights_file, std::ios::binary) << saved(trial.params());
-  }
+  const std::string optimizer_file = fixture(row().name + ".optimizer", saved(*trial.optimizer));
+  const std::string weights_file = fixture(row().name + ".weights", saved(trial.params()));
 
   // Only the oracle keeps what it learnt above.
   trial.optimizer->reset_state();
   for (auto& group : trial.optimizer->param_groups()) group.options().set_lr(9);
   Tensors weights;
-  load(weights, contents_of(weights_file));
+  load(weights, weights_file);
   for (size_t i = 0; i < weights.size(); ++i) trial.params()[i].copy_(weights[i]);
-  load(*trial.optimizer, contents_of(optimizer_file));
+  load(*trial.optimizer, optimizer_file);
   EXPECT_EQ(trial.optimizer->param_groups()[1].options().get_lr(), 0.03);
   take_steps(trial, 4, 6);
   trial.expect_oracle_weights();

@@ -28,7 +28,7 @@ TEST_P(EveryOptimizer, AZeroGradientMovesNothing) {
     Settings settings = random_settings(row(), random);
     settings["weight_decay"] = 0;
     settings["eps"] = round % 2 == 0 ? 1e-300 : 1e-10;
-    settings["delta"] = round % 3 == 0 ? FLT_MIN : 1e-3;
+    if (round % 3 == 0) settings["delta"] = FLT_MIN;
     const at::Tensor param = noise({20}, kFloatTypes[round % 4]);
     const at::Tensor before = param.clone();
     const Trial trial(row(), {param}, settings);

@@ -68,15 +68,18 @@ TEST_P(EveryOptimizer, RefusesAnotherOptimizersOptions) {
 
 TEST_P(EveryOptimizer, RefusesValuesOutOfRange) {
   const std::multimap<std::string, double> bad_values = {
-      {"lr", -1e-9}, {"lr", INFINITY}, {"order", 0},           {"order", 2},
-      {"delta", 0},  {"delta", 1e-39}, {"lr_power", -1},       {"weight_decay", -1},
-      {"eps", 0},    {"momentum", 1},  {"momentum_power", -1}, {"momentum", -0.1}};
+      {"lr", -1e-9},     {"lr", INFINITY},       {"order", 0},
+      {"order", 2},      {"delta", 0},           {"delta", 1e-39},
+      {"lr_power", -1},  {"weight_decay", -1},   {"eps", 0},
+      {"momentum", 1},   {"momentum_power", -1}, {"momentum", -0.1},
+      {"rate_order", 2}, {"betas[0]", 1},        {"betas[1]", -1},
+      {"radius", -1},    {"regularization", -1}};
   const Settings all = settings_of(*row().options(typical()));
   for (const auto& [name, bad] : bad_values) {
     if (!all.contains(name)) continue;
     for (const double value : {bad, double{NAN}}) {
       const Settings change = {{name, value}};
-      const std::string words = "option " + name + " is";
+      const std::string words = name + " is";
       EXPECT_TRUE(refuses([&] { start({noise({5})}, change); }, words));
 
       Trial trial(row(), {Group({noise({5})}), Group({noise({5})})}, typical());

@@ -37,6 +37,14 @@ TEST_P(EveryBackend, OrderOneIsLibTorchsOptimizer) {
                        optim::SGD(params(), optim::SGDOptions(0.1).weight_decay(decay)));
       expect_same_path(FracAdagrad(params(), FracAdagradOptions(0.1).weight_decay(decay)),
                        optim::Adagrad(params(), optim::AdagradOptions(0.1).weight_decay(decay)));
+      const auto adam = FracAdamOptions(0.01).betas({0.8, 0.95}).weight_decay(decay);
+      expect_same_path(
+          FracAdam(params(), adam),
+          optim::Adam(params(), optim::AdamOptions(0.01).betas({0.8, 0.95}).weight_decay(decay)));
+      expect_same_path(
+          FracAdam(params(),
+                   FracAdamOptions(0.01).weight_decay(decay).decoupled_weight_decay(true)),
+          optim::AdamW(params(), optim::AdamWOptions(0.01).weight_decay(decay)));
     }
   }
 }
@@ -87,7 +95,7 @@ TEST_P(EveryOptimizer, RefusesNewerForeignAndDamagedFiles) {
     detail::write_record(archive, "optimizer", record);
     return refuses_archive(archive, words);
   };
-  EXPECT_TRUE(refuses_edit([](auto& r) { r.numbers["group0/lr"] = -1; }, "option lr"));
+  EXPECT_TRUE(refuses_edit([](auto& r) { r.numbers["group0/lr"] = -1; }, "lr is -1"));
   EXPECT_TRUE(refuses_edit([](auto& r) { r.numbers["group0/param0/steps"] = -1; }, "damaged"));
   EXPECT_TRUE(refuses_edit([](auto& r) { r.numbers.erase("group0/lr"); }, "damaged"));
   if (good.tensors.empty()) return;

@@ -55,7 +55,10 @@ TEST_P(EveryOptimizer, AgreesWithTheOracleOnRandomOptionsAndShapes) {
   for (unsigned seed = 0; seed < 60; ++seed) {
     std::mt19937 random(seed);
     Settings settings = random_settings(row(), random);
-    if (seed % 2 == 0) settings["order"] = 0.02 + 1.96 * static_cast<double>(random() % 997) / 997;
+    if (seed % 2 == 0) {
+      settings["order"] = 0.02 + 1.96 * static_cast<double>(random() % 997) / 997;
+      settings["rate_order"] = 0;
+    }
     SCOPED_TRACE(testing::PrintToString(settings));
     Tensors params;
     for (const c10::ScalarType type : kFloatTypes) {

@@ -60,10 +60,10 @@ TEST_P(EveryBackend, DecayFarBelowTheLastPlaceAddsUp) {
   }
 }
 
-TEST_P(EveryOptimizer, AWeightZeroedFromOutsideStaysZero) {
+TEST_P(EveryBackend, AWeightZeroedFromOutsideStaysZero) {
   for (const c10::ScalarType type : kHalfTypes) {
     const at::Tensor param = noise({200}, type);
-    Trial trial = start({param});
+    Trial trial(row_named("FracSGD"), {param}, {});
     trial.run(1);
     param.mul_(0);
     trial.optimizer->param_groups()[0].options().set_lr(0);

@@ -2,6 +2,9 @@
 
 #include <torch/serialize.h>
 
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <sstream>
 
 namespace fracopt::test {
@@ -19,10 +22,24 @@ void load(T& object, const std::string& bytes) {
   torch::load(object, stream);
 }
 
+std::string fixture(const std::string& name, const std::string& fresh) {
+  const auto path = std::filesystem::path(FRACOPT_FIXTURES) / "format1" / (name + ".pt");
+  if (std::getenv("FRACOPT_NEW_FIXTURES") != nullptr && !exists(path)) {
+    std::ofstream(path, std::ios::binary) << fresh;
+  }
+  std::ostringstream bytes;
+  bytes << std::ifstream(path, std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
 template std::string saved(const Optimizer&);
 template void load(Optimizer&, const std::string&);
 template std::string saved(const ScheduledLR&);
 template void load(ScheduledLR&, const std::string&);
+template std::string saved(const OrderScheduler&);
+template void load(OrderScheduler&, const std::string&);
+template std::string saved(const IterateAverage&);
+template void load(IterateAverage&, const std::string&);
 template std::string saved(const std::vector<at::Tensor>&);
 template void load(std::vector<at::Tensor>&, const std::string&);
 

@@ -28,6 +28,9 @@ const std::map<std::string, std::vector<double>> kChoices = {
     {"delta", {1e-3, 1e-2, 0.5}},      {"lr_power", {0, 0.5, 1}},
     {"weight_decay", {0, 1e-3, 0.1}},  {"eps", {1e-10, 1e-3}},
     {"momentum", {0, 0.1, 0.9, 0.99}}, {"momentum_power", {0, 0.5}},
+    {"rate_order", {0, 0, 0, 0.05}},   {"betas[0]", {0, 0.5, 0.9}},
+    {"betas[1]", {0.9, 0.999}},        {"radius", {0, 0.05, 1}},
+    {"regularization", {0, 0.5, 10}},
 };
 
 struct Exchange : OptionVisitor {
@@ -48,6 +51,10 @@ const std::vector<OptimizerRow>& optimizer_table() {
       row<FracSGD, FracSGDOptions>("FracSGD", oracle_sgd, 1, {{"order", 1.2}, {"lr_power", 0.5}}),
       row<FracAdagrad, FracAdagradOptions>("FracAdagrad", oracle_adagrad, 2, {{"order", 0.7}}),
       row<FracMomentum, FracMomentumOptions>("FracMomentum", oracle_momentum, 1, {{"order", 1.3}}),
+      row<FracAdam, FracAdamOptions>("FracAdam", oracle_adam, 2, {{"order", 1.4}}),
+      row<SGDE, SGDEOptions>("SGDE", oracle_sgde, 0, {{"lr_power", 0.5}}),
+      row<SGDER, SGDEROptions>("SGDER", oracle_sgder, 1, {{"regularization", 2}}),
+      row<ASG, ASGOptions>("ASG", oracle_asg, 1, {}),
   };
   return table;
 }
@@ -74,6 +81,10 @@ Settings random_settings(const OptimizerRow& row, std::mt19937& random) {
     const auto choices = kChoices.find(name);
     value = choices == kChoices.end() ? static_cast<double>(random() % 2)
                                       : choices->second[random() % choices->second.size()];
+  }
+  // As an offset, since one far above the order gives a rate at which every run diverges.
+  if (settings.contains("order") && settings["rate_order"] != 0) {
+    settings["rate_order"] += settings["order"];
   }
   return settings;
 }

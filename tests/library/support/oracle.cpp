@@ -10,19 +10,33 @@ bool takes_plain_step(const Settings& settings, OracleParam& param) {
   return is_first && settings.contains("plain_first_step") && settings.at("plain_first_step") != 0;
 }
 
+double sign_of(const Settings& settings) { return settings.at("maximize") != 0 ? -1 : 1; }
+
+double rate_order_of(const Settings& settings) {
+  return settings.at(settings.at("rate_order") == 0 ? "order" : "rate_order");
+}
+
+/// The fractional factor of a base `d + delta`.
+auto factor_of(const Settings& settings) {
+  return [order = settings.at("order"), delta = settings.at("delta"),
+          rate_order = rate_order_of(settings)](double base) {
+    return std::pow(base / delta, 1 - order) * std::pow(delta, 1 - rate_order);
+  };
+}
+
 /// Moves each weight by `-step(i, g, f, d)`, and remembers the step's size.
 template <class Step>
 void descend(const Settings& settings, OracleParam& param, double mu, const Step& step) {
-  const double sign = settings.at("maximize") != 0 ? -1 : 1;
+  const double sign = sign_of(settings);
   const double decay = settings.at("weight_decay");
   const bool decoupled = settings.at("decoupled_weight_decay") != 0;
   const double delta = settings.at("delta");
-  const double order = settings.at("order");
+  const auto factor = factor_of(settings);
   std::vector<double>& d = param.array("last_step");
   for (size_t i = 0; i < d.size(); ++i) {
     double& theta = param.weights[i];
     const double g = sign * param.gradients[i] + (decoupled ? 0 : decay * theta);
-    const double u = step(i, g, std::pow(d[i] + delta, 1 - order), d[i]);
+    const double u = step(i, g, factor(d[i] + delta), d[i]);
     if (decoupled) theta *= 1 - mu * decay;
     theta -= u;
     d[i] = std::abs(u);
@@ -41,7 +55,7 @@ void step_once(const Settings& settings, OracleParam& param, const Fractional& f
   }
 }
 
-double gamma_of(const Settings& settings) { return std::tgamma(2 - settings.at("order")); }
+double gamma_of(const Settings& settings) { return std::tgamma(2 - rate_order_of(settings)); }
 
 }  // namespace
 
@@ -59,12 +73,12 @@ void oracle_sgd(const Settings& settings, OracleParam& param) {
 
 void oracle_adagrad(const Settings& settings, OracleParam& param) {
   const bool printed_form = settings.at("delta_in_accumulator") == 0;
-  const double order = settings.at("order");
+  const auto factor = factor_of(settings);
   const double eps = settings.at("eps");
   std::vector<double>& v = param.array("accumulator");
   step_once(settings, param, [&](double /*k*/, double mu) {
     descend(settings, param, mu, [&](size_t i, double g, double f, double d) {
-      const double f0 = printed_form && d > 0 ? std::pow(d, 1 - order) : f;
+      const double f0 = printed_form && d > 0 ? factor(d) : f;
       v[i] += std::pow(g * f0, 2);
       return mu * g * f / (std::sqrt(v[i]) + eps);
     });
@@ -82,6 +96,71 @@ void oracle_momentum(const Settings& settings, OracleParam& param) {
       return mu * m[i] / (1 - product);
     });
   });
+}
+
+void oracle_adam(const Settings& settings, OracleParam& param) {
+  const double gamma = gamma_of(settings);
+  const double beta1 = settings.at("betas[0]");
+  const double beta2 = settings.at("betas[1]");
+  const double eps = settings.at("eps");
+  const double product1 = param.numbers.try_emplace("product1", 1).first->second *= beta1;
+  const double product2 = param.numbers.try_emplace("product2", 1).first->second *= beta2;
+  std::vector<double>& m = param.array("momentum");
+  std::vector<double>& v = param.array("accumulator");
+  step_once(settings, param, [&](double /*k*/, double mu) {
+    descend(settings, param, mu, [&](size_t i, double g, double f, double) {
+      const double h = g * f / gamma;
+      m[i] = beta1 * m[i] + (1 - beta1) * h;
+      v[i] = beta2 * v[i] + (1 - beta2) * h * h;
+      return mu * (m[i] / (1 - product1)) / (std::sqrt(v[i] / (1 - product2)) + eps);
+    });
+  });
+}
+
+void oracle_sgde(const Settings& settings, OracleParam& param) {
+  const double t = ++param.numbers["t"];
+  const double rate = sign_of(settings) * settings.at("lr") / std::pow(t, settings.at("lr_power"));
+  for (size_t i = 0; i < param.weights.size(); ++i) param.weights[i] -= rate * param.gradients[i];
+}
+
+void oracle_sgder(const Settings& settings, OracleParam& param) {
+  const double t = ++param.numbers["t"];
+  const double gamma = 2 * settings.at("lr") / (t + 1);
+  const double lambda = settings.at("regularization");
+  const double sign = sign_of(settings);
+  const std::vector<double>& start = param.arrays.try_emplace("start", param.weights).first->second;
+  for (size_t i = 0; i < start.size(); ++i) {
+    param.weights[i] -=
+        gamma * (sign * param.gradients[i] + lambda * (param.weights[i] - start[i]));
+  }
+}
+
+void oracle_asg(const Settings& settings, OracleParam& param) {
+  const double t = ++param.numbers["t"];
+  if (t == 1) param.origin = param.weights;
+  const double size = settings.at("lr") / std::sqrt(t);
+  const double sign = sign_of(settings);
+  std::vector<double>& sum = param.array("gradient_sum");
+  for (size_t i = 0; i < sum.size(); ++i) {
+    sum[i] += sign * param.gradients[i];
+    param.weights[i] = param.origin[i] - size * sum[i];
+  }
+}
+
+void oracle_project(double radius, const std::vector<OracleParam*>& group) {
+  double squares = 0;
+  for (const OracleParam* param : group) {
+    for (size_t i = 0; i < param->origin.size(); ++i) {
+      squares += std::pow(param->weights[i] - param->origin[i], 2);
+    }
+  }
+  if (std::sqrt(squares) <= radius) return;
+  for (OracleParam* param : group) {
+    for (size_t i = 0; i < param->origin.size(); ++i) {
+      const double offset = param->weights[i] - param->origin[i];
+      param->weights[i] = param->origin[i] + offset * radius / std::sqrt(squares);
+    }
+  }
 }
 
 }  // namespace fracopt::test

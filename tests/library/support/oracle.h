@@ -13,12 +13,15 @@ using Settings = std::map<std::string, double>;
 
 struct OracleParam {
   std::vector<double> weights;
-  /// Empty for a parameter that this step skips.
   std::vector<double> gradients;
   /// The sum of each weight's moves, which bounds what rounding can have added up to.
   std::vector<double> travelled;
   std::map<std::string, std::vector<double>> arrays;
   std::map<std::string, double> numbers;
+  /// ASG's w₁, or the centre of a projection.
+  std::vector<double> origin;
+  /// Whether a projection has tied it to a parameter of lower precision.
+  bool shares_rounding = false;
 
   std::vector<double>& array(const std::string& name);
 };
@@ -28,5 +31,12 @@ using Oracle = void (*)(const Settings& settings, OracleParam& param);
 void oracle_sgd(const Settings& settings, OracleParam& param);
 void oracle_adagrad(const Settings& settings, OracleParam& param);
 void oracle_momentum(const Settings& settings, OracleParam& param);
+void oracle_adam(const Settings& settings, OracleParam& param);
+void oracle_sgde(const Settings& settings, OracleParam& param);
+void oracle_sgder(const Settings& settings, OracleParam& param);
+void oracle_asg(const Settings& settings, OracleParam& param);
+
+/// Projects the parameters together on the ball around their origins.
+void oracle_project(double radius, const std::vector<OracleParam*>& group);
 
 }  // namespace fracopt::test

@@ -27,7 +27,8 @@ std::vector<std::vector<double>> contents_of(const Trial& trial) {
     if (state == nullptr) continue;
     contents.emplace_back(std::begin(state->history.carried), std::end(state->history.carried));
     contents.back().push_back(static_cast<double>(state->history.steps));
-    for (const at::Tensor& tensor : {state->buffers[0], state->buffers[1], state->residual}) {
+    for (const at::Tensor& tensor :
+         {state->buffers[0], state->buffers[1], state->centre, state->residual}) {
       if (tensor.defined()) contents.push_back(values_of(tensor));
     }
   }

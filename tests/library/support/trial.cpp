@@ -4,8 +4,8 @@
 #include <ATen/ops/view_as_real.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "archives.h"
 
@@ -19,10 +19,10 @@ struct Tolerance {
   double storage;
 };
 
-Tolerance tolerance_of(const at::Tensor& param) {
+Tolerance tolerance_of(const at::Tensor& param, const OracleParam& oracle) {
   switch (c10::toRealValueType(param.scalar_type())) {
     case at::kDouble:
-      return {1e-11, 0};
+      return {oracle.shares_rounding ? 1e-4 : 1e-11, 0};
     case at::kBFloat16:
       return {1e-4, 0x1p-8};
     case at::kHalf:
@@ -79,18 +79,35 @@ OracleParam& Trial::oracle_of(const at::Tensor& param) {
 void Trial::step() {
   for (const at::Tensor& param : params()) oracle_of(param);
   optimizer->step();
-  for (const Group& group : optimizer->param_groups()) {
-    const Settings settings = settings_of(group.options());
-    std::set<const void*> seen;
-    for (const at::Tensor& param : group.params()) {
-      if (!seen.insert(param.unsafeGetTensorImpl()).second || !param.grad().defined()) continue;
-      OracleParam& oracle = oracle_of(param);
-      const std::vector<double> before = oracle.weights;
-      oracle.gradients = values_of(param.grad());
-      row_->oracle(settings, oracle);
-      for (size_t i = 0; i < before.size(); ++i) {
-        oracle.travelled[i] += std::abs(oracle.weights[i] - before[i]);
-      }
+  for (const Group& group : optimizer->param_groups()) step_oracle(group);
+}
+
+void Trial::step_oracle(const Group& group) {
+  Settings settings = settings_of(group.options());
+  const double radius = settings["radius"];
+  std::vector<OracleParam*> members;
+  std::vector<std::vector<double>> before;
+  bool has_stepped = false;
+  for (const at::Tensor& param : group.params()) {
+    OracleParam& oracle = oracle_of(param);
+    if (std::ranges::count(members, &oracle) > 0) continue;
+    members.push_back(&oracle);
+    before.push_back(oracle.weights);
+    const bool has_state = param.grad().defined() || !oracle.numbers.empty();
+    if (radius != 0 && has_state && oracle.origin.empty()) oracle.origin = oracle.weights;
+    if (!param.grad().defined()) continue;
+    oracle.gradients = values_of(param.grad());
+    row_->oracle(settings, oracle);
+    has_stepped = true;
+  }
+  if (radius != 0 && has_stepped) oracle_project(radius, members);
+
+  const bool all_double = std::ranges::all_of(
+      group.params(), [](const at::Tensor& param) { return param.scalar_type() == at::kDouble; });
+  for (size_t m = 0; m < members.size(); ++m) {
+    members[m]->shares_rounding |= radius != 0 && !all_double;
+    for (size_t i = 0; i < before[m].size(); ++i) {
+      members[m]->travelled[i] += std::abs(members[m]->weights[i] - before[m][i]);
     }
   }
 }
@@ -107,7 +124,7 @@ void Trial::expect_oracle_weights() const {
   for (const at::Tensor& param : params()) {
     const OracleParam& oracle = oracles_.at(param.unsafeGetTensorImpl());
     const std::vector<double> weights = values_of(param);
-    const auto [arithmetic, storage] = tolerance_of(param);
+    const auto [arithmetic, storage] = tolerance_of(param, oracle);
     for (size_t i = 0; i < weights.size(); ++i) {
       const double size = std::abs(oracle.weights[i]);
       const double smallest_half = storage == 0 ? 0 : 0x1p-25;

@@ -41,6 +41,8 @@ class Trial {
   std::unique_ptr<Optimizer> optimizer;
 
  private:
+  void step_oracle(const Group& group);
+
   const OptimizerRow* row_;
   std::map<const void*, OracleParam> oracles_;
 };
