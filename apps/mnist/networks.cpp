@@ -1,6 +1,7 @@
 #include "mnist/networks.h"
 
 #include <ATen/ops/_softmax_backward_data.h>
+#include <ATen/ops/add.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/sigmoid_backward.h>
 #include <ATen/ops/stack.h>
@@ -18,16 +19,18 @@
 namespace fracopt::app {
 namespace {
 
-void activate(const std::string& activation, const at::Tensor& values) {
+/// Adds the bias and applies the activation, in place.
+void activate(const std::string& activation, at::Tensor& values, const at::Tensor& bias) {
   if (activation == "relu") {
-    values.relu_();
+    values.add_(bias).relu_();
   } else if (activation == "sigmoid") {
-    values.sigmoid_();
+    values.add_(bias).sigmoid_();
   } else if (values.is_cpu()) {
     // tanh(x) = 2σ(2x) − 1, and LibTorch's sigmoid can be ten times as fast as its tanh.
-    values.add_(values).sigmoid_().add_(values).sub_(1);
+    at::add_out(values, bias.add(bias), values, 2).sigmoid_();
+    at::add_out(values, values.new_full({}, -1), values, 2);
   } else {
-    values.tanh_();
+    values.add_(bias).tanh_();
   }
 }
 
@@ -100,9 +103,13 @@ std::vector<at::Tensor> Networks::forward(const at::Tensor& images) const {
   std::vector<at::Tensor> outputs;
   for (const auto& layer : layers_) {
     const auto input = outputs.empty() ? images.mT() : outputs.back();
-    auto output = multiply(by_group(layer.weight, input.size(0)), input);
-    outputs.push_back(output.view({size(), -1, images.size(1)}).add_(layer.bias.unsqueeze(2)));
-    if (outputs.size() < layers_.size()) activate(architecture_.activation, outputs.back());
+    const auto product = multiply(by_group(layer.weight, input.size(0)), input);
+    auto& output = outputs.emplace_back(product.view({size(), -1, images.size(1)}));
+    if (outputs.size() < layers_.size()) {
+      activate(architecture_.activation, output, layer.bias.unsqueeze(2));
+    } else {
+      output.add_(layer.bias.unsqueeze(2));
+    }
   }
   return outputs;
 }

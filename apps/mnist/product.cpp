@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t kTileRows = 384;
 constexpr int64_t kTileColumns = 64;
 constexpr int64_t kTileDepth = 1024;
+constexpr int64_t kVector = 16;
 /// The multiplications that make another thread worth waking.
 constexpr int64_t kGrain = 1 << 21;
 
@@ -65,6 +66,7 @@ void multiply_dense(const at::Tensor& out, const at::Tensor& left, const at::Ten
   const auto* b = right.const_data_ptr<float>();
   auto* c = out.mutable_data_ptr<float>();
 
+  const int64_t vectors = tiles(columns, kVector);
   const int64_t across = tiles(columns, kTileColumns);
   const int64_t down = tiles(rows, kTileRows);
   const int64_t grain = tiles(kGrain, std::min(rows, kTileRows) * kTileColumns * depth);
@@ -72,12 +74,16 @@ void multiply_dense(const at::Tensor& out, const at::Tensor& left, const at::Ten
     for (int64_t tile = begin; tile < end; ++tile) {
       const int64_t matrix = tile / across / down;
       const int64_t row = tile / across % down * kTileRows;
-      const int64_t column = tile % across * kTileColumns;
+      // Even shares of whole vectors, since a last tile of one vector runs at a fraction of the
+      // speed.
+      const int64_t column = tile % across * vectors / across * kVector;
+      const int64_t column_end =
+          std::min((tile % across + 1) * vectors / across * kVector, columns);
       for (int64_t k = 0; k < depth; k += kTileDepth) {
         at::native::cpublas::brgemm(
-            std::min(kTileRows, rows - row), std::min(kTileColumns, columns - column),
-            std::min(kTileDepth, depth - k), depth, columns, columns, /*add_C=*/k > 0,
-            a + (matrix * rows + row) * depth + k, b + (matrix * depth + k) * columns + column,
+            std::min(kTileRows, rows - row), column_end - column, std::min(kTileDepth, depth - k),
+            depth, columns, columns, /*add_C=*/k > 0, a + (matrix * rows + row) * depth + k,
+            b + (matrix * depth + k) * columns + column,
             c + (matrix * rows + row) * columns + column, /*is_vnni=*/false);
       }
     }

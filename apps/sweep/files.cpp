@@ -53,10 +53,10 @@ FileLock::FileLock(const std::filesystem::path& path, int64_t slot, Mode mode)
     : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
   check_written(descriptor_ >= 0, path);
   struct flock range = {};
-  range.l_type = F_WRLCK;
+  range.l_type = mode == Mode::kShare ? F_RDLCK : F_WRLCK;
   range.l_start = slot;
   range.l_len = 1;
-  held_ = ::fcntl(descriptor_, mode == Mode::kWait ? F_OFD_SETLKW : F_OFD_SETLK, &range) == 0 ||
+  held_ = ::fcntl(descriptor_, mode == Mode::kTry ? F_OFD_SETLK : F_OFD_SETLKW, &range) == 0 ||
           (errno != EAGAIN && errno != EACCES);
 }
 

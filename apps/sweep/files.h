@@ -18,7 +18,8 @@ std::string read_file(const std::filesystem::path& path);
 /// process. Where the file system has no locks it is always held, so that work goes on.
 class FileLock {
  public:
-  enum class Mode { kWait, kTry };
+  /// `kShare` waits too, and excludes only the other two.
+  enum class Mode { kWait, kTry, kShare };
 
   FileLock(const std::filesystem::path& path, int64_t slot, Mode mode);
   FileLock(const FileLock&) = delete;

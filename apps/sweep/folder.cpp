@@ -19,6 +19,7 @@ using Json = nlohmann::ordered_json;
 /// The version of config.json and of everything beside it.
 constexpr int kFormat = 1;
 constexpr const char* kLockFile = ".lock";
+enum LockSlot { kConfigSlot, kInUseSlot, kFirstBatchSlot };
 
 std::string dump(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
@@ -76,9 +77,23 @@ Json identity(const Json& config) {
   return parts;
 }
 
-void check_same_sweep(const Json& stored, const Json& wanted, const Flags& flags) {
-  TORCH_CHECK(stored.at("format") == kFormat, "it has format ", dump(stored.at("format")),
+Json read_config(const fs::path& file) {
+  auto config = Json::parse(read_file(file), nullptr, /*allow_exceptions=*/false);
+  TORCH_CHECK(config.contains("format") && config.contains("experiment"),
+              "it does not describe a sweep; choose another --out");
+  TORCH_CHECK(config["format"] == kFormat, "it has format ", dump(config["format"]),
               ", and this release reads format ", kFormat);
+  return config;
+}
+
+/// Whether the folder's sweep stopped before it had any result, as after a mistyped flag.
+bool is_abandoned(const fs::path& folder) {
+  std::error_code missing;
+  return fs::is_empty(folder / "batches", missing) && !fs::exists(folder / "runs.csv") &&
+         FileLock(folder / kLockFile, kInUseSlot, FileLock::Mode::kTry).held();
+}
+
+void check_same_sweep(const Json& stored, const Json& wanted, const Flags& flags) {
   const auto theirs = identity(stored);
   const auto ours = identity(wanted);
   for (const auto& [name, value] : ours.items()) {
@@ -131,22 +146,23 @@ ResultsFolder::ResultsFolder(fs::path path, const Config& config) : path_(std::m
   fs::create_directories(path_, error);
   TORCH_CHECK(!error, "cannot make the folder ", path_.string(), ": ", error.message());
 
-  const FileLock lock(path_ / kLockFile, 0, FileLock::Mode::kWait);
+  const FileLock lock(path_ / kLockFile, kConfigSlot, FileLock::Mode::kWait);
   const auto file = path_ / "config.json";
   for (const char* name : {"runs.csv", "curves.csv", "search.csv", "batches"}) {
     TORCH_CHECK(!fs::exists(path_ / name) || fs::exists(file), path_.string(), " has ", name,
                 " but no config.json; choose another --out");
   }
+  bool vacant = true;
   if (fs::exists(file)) {
     about(file.string(), [&] {
-      const auto stored = Json::parse(read_file(file), nullptr, /*allow_exceptions=*/false);
-      TORCH_CHECK(stored.contains("format"), "it does not describe a sweep; choose another --out");
-      check_same_sweep(stored, wanted, config.context.flags);
+      const auto stored = read_config(file);
+      vacant = is_abandoned(path_);
+      if (!vacant) check_same_sweep(stored, wanted, config.context.flags);
     });
-  } else {
-    write_atomically(file, [&](std::ostream& out) { out << text << '\n'; });
   }
+  if (vacant) write_atomically(file, [&](std::ostream& out) { out << text << '\n'; });
   fs::create_directory(path_ / "batches");
+  in_use_.emplace(path_ / kLockFile, kInUseSlot, FileLock::Mode::kShare);
 }
 
 fs::path ResultsFolder::file_of(const PlannedBatch& batch) const {
@@ -154,7 +170,7 @@ fs::path ResultsFolder::file_of(const PlannedBatch& batch) const {
 }
 
 FileLock ResultsFolder::try_claim(const PlannedBatch& batch) const {
-  return {path_ / kLockFile, batch.number + 1, FileLock::Mode::kTry};
+  return {path_ / kLockFile, kFirstBatchSlot + batch.number, FileLock::Mode::kTry};
 }
 
 // A batch's file is a line with a checksum, then CBOR, which unlike JSON text can hold NaN.

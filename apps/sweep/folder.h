@@ -32,8 +32,8 @@ struct FinishedBatch {
 /// A sweep's folder: its settings and its finished batches. Any number of processes may share it.
 class ResultsFolder {
  public:
-  /// Makes the folder, or opens it and refuses it if it belongs to other settings. An empty path
-  /// stands for a folder under results/ that is named after the settings.
+  /// Makes the folder, or opens it and refuses it if it has results of other settings. An empty
+  /// path stands for a folder under results/ that is named after the settings.
   ResultsFolder(std::filesystem::path path, const Config& config);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
@@ -50,6 +50,7 @@ class ResultsFolder {
   [[nodiscard]] std::filesystem::path file_of(const PlannedBatch& batch) const;
 
   std::filesystem::path path_;
+  std::optional<FileLock> in_use_;
 };
 
 }  // namespace fracopt::app

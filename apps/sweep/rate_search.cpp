@@ -19,7 +19,6 @@ double RateSearch::rate_at(int position) const {
 }
 
 RateSearch::Tried::const_iterator RateSearch::best() const {
-  // A tie goes to the lower rate, so that a search in which all runs diverge moves down.
   return std::ranges::min_element(tried_, {}, [](const auto& entry) {
     return std::pair(entry.second.diverged, -entry.second.total_merit);
   });
@@ -29,7 +28,9 @@ std::vector<int> RateSearch::next_positions() const {
   if (tried_.empty()) return {-2 * kStride, -kStride, 0, kStride, 2 * kStride};
   const auto winner = best();
   const int position = winner->first;
-  if (winner == tried_.begin()) return {position - 2 * kStride, position - kStride};
+  if (const int lowest = tried_.begin()->first; position == lowest || winner->second.diverged > 0) {
+    return {lowest - 2 * kStride, lowest - kStride};
+  }
   if (std::next(winner) == tried_.end()) return {position + kStride, position + 2 * kStride};
 
   int below = position - (position - std::prev(winner)->first) / 2;
@@ -61,8 +62,8 @@ double RateSearch::best_rate() const { return rate_at(best()->first); }
 
 bool RateSearch::settled() const {
   const auto winner = best();
-  return winner != tried_.begin() && std::next(winner) != tried_.end() &&
-         winner->first - std::prev(winner)->first <= 2 &&
+  return winner->second.diverged == 0 && winner != tried_.begin() &&
+         std::next(winner) != tried_.end() && winner->first - std::prev(winner)->first <= 2 &&
          std::next(winner)->first - winner->first <= 2;
 }
 

@@ -16,13 +16,14 @@ class RateSearch {
   explicit RateSearch(double middle) : middle_(middle) {}
 
   /// Five rates at first, then two: beyond the best if it lies at an edge, or else around it.
+  /// While every rate has a diverged run, it goes lower.
   std::vector<double> next_rates();
   /// Records one seed's result. A higher merit is better.
   void record(double rate, bool diverged, double merit);
 
   /// Of the rates with the fewest diverged runs, the one with the best mean merit.
   [[nodiscard]] double best_rate() const;
-  /// Whether the best rate has a worse one within a factor of 2 on each side.
+  /// Whether the best rate never diverged, and has a worse one within a factor of 2 on each side.
   [[nodiscard]] bool settled() const;
 
  private:

@@ -64,7 +64,7 @@ def make_network(device: torch.device) -> tuple[Tensor, list[Tensor]]:
     for inputs, outputs in zip(WIDTHS[:-1], WIDTHS[1:], strict=True):
         parts += [torch.randn(outputs, inputs) / math.sqrt(inputs), torch.zeros(outputs)]
     flat = torch.cat([part.flatten() for part in parts]).to(device)
-    pieces = flat.split([part.numel() for part in parts])
+    pieces = torch.split(flat, [part.numel() for part in parts])
     return flat, [
         piece.view_as(part).detach().requires_grad_()
         for piece, part in zip(pieces, parts, strict=True)
@@ -74,7 +74,7 @@ def make_network(device: torch.device) -> tuple[Tensor, list[Tensor]]:
 @torch.no_grad()
 def accuracy(layers: list[Tensor], part: str) -> float:
     images, labels = data[part]
-    chunks = images.split(EVALUATED_AT_ONCE[images.device.type])
+    chunks = torch.split(images, EVALUATED_AT_ONCE[images.device.type])
     answers = torch.cat([forward(layers, chunk).argmax(1) for chunk in chunks])
     return answers.eq(labels).float().mean().item()
 
@@ -89,7 +89,7 @@ def train(order: float, seed: int, steps: int) -> dict[str, float]:
     steps_per_epoch = len(labels) // BATCH
     for step in range(steps):
         if step % steps_per_epoch == 0:
-            batches = torch.randperm(len(labels)).to(images.device).split(BATCH)
+            batches = torch.split(torch.randperm(len(labels)).to(images.device), BATCH)
         rows = batches[step % steps_per_epoch]
         truth = labels[rows]
         logits = forward(layers, images.index_select(0, rows))
@@ -120,7 +120,9 @@ def main() -> None:
     runs = [(order, seed, arguments.steps) for order in ORDERS for seed in range(arguments.seeds)]
     train(ORDERS[0], 0, 2)  # LibTorch sets itself up on first use.
     if arguments.device.type == "cpu":
-        with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
+        cores = len(os.sched_getaffinity(0))
+        # OpenMP forgets its thread count in a fork.
+        with multiprocessing.get_context("fork").Pool(cores, torch.set_num_threads, [1]) as pool:
             start = time.perf_counter()
             results = pool.starmap(train, runs, chunksize=1)
     else:

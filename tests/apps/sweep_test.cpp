@@ -1,0 +1,107 @@
+#include <ATen/ops/ones.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <set>
+
+#include "sweep/grid.h"
+#include "sweep/launcher.h"
+#include "sweep/rate_search.h"
+
+namespace fracopt {
+namespace {
+
+TEST(Batches, HoldEachRunOnceAndKeepTheirLimits) {
+  std::vector<app::Run> cells;
+  for (int i = 0; i < 10; ++i) cells.push_back({i < 7 ? "frac-sgd" : "adam", 1, 0, i * 1.0});
+  for (const int64_t most_runs : {1, 3, 7, 15, 1000}) {
+    for (const int64_t most_seeds : {1, 2, 1000}) {
+      const app::Description limits{
+          .data = "", .runs_per_batch = most_runs, .seeds_per_batch = most_seeds};
+      std::set<std::pair<double, int64_t>> seen;
+      for (const auto& batch : app::plan_batches(cells, {10, 5}, limits)) {
+        const int64_t seeds = batch.back().seed - batch.front().seed + 1;
+        const int64_t settings = std::ssize(batch) / seeds;
+        EXPECT_LE(std::ssize(batch), most_runs);
+        EXPECT_LE(seeds, most_seeds);
+        for (int64_t i = 0; i < std::ssize(batch); ++i) {
+          EXPECT_EQ(batch[i].optimizer, batch[0].optimizer);
+          EXPECT_EQ(batch[i].cell(), batch[i % settings].cell());
+          EXPECT_EQ(batch[i].seed, batch[0].seed + i / settings);
+          EXPECT_TRUE(seen.emplace(batch[i].lr, batch[i].seed).second);
+        }
+      }
+      EXPECT_EQ(seen.size(), 50);
+    }
+  }
+}
+
+/// Searches from rate 1 for the peak at `best`. Rates above `stable` diverge on one seed of two.
+app::RateSearch search(double best, double stable = INFINITY) {
+  app::RateSearch result(1);
+  std::set<double> tried;
+  for (int round = 0; round < app::RateSearch::kMostRounds; ++round) {
+    for (const double rate : result.next_rates()) {
+      tried.insert(rate);
+      result.record(rate, false, -std::abs(std::log(rate / best)));
+      result.record(rate, rate > stable, 0);
+    }
+  }
+  EXPECT_EQ(tried.size(), app::RateSearch::kMostRates);
+  return result;
+}
+
+TEST(RateSearch, WidensInEitherDirection) {
+  for (const double best : {1e-6, 0.003, 0.7, 20.0, 1e6}) {
+    const auto result = search(best);
+    EXPECT_TRUE(result.settled()) << best;
+    EXPECT_NEAR(std::log2(result.best_rate() / best), 0, 0.26) << best;
+  }
+  EXPECT_FALSE(search(1e20).settled());
+}
+
+TEST(RateSearch, PrefersRatesThatNeverDiverge) { EXPECT_EQ(search(1, 0.004).best_rate(), 0.00391); }
+
+app::Rank rank_with(const std::map<std::string, std::string>& variables) {
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  const auto rank = app::Rank::from_environment();
+  for (const auto& variable : variables) unsetenv(variable.first.c_str());
+  return rank;
+}
+
+TEST(Launchers, GiveEachProcessItsRankAndGpu) {
+  for (const auto& [index, count, local] : std::vector<std::array<std::string, 3>>{
+           {"RANK", "WORLD_SIZE", "LOCAL_RANK"},
+           {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+           {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
+           {"PMI_RANK", "PMI_SIZE", "SLURM_LOCALID"},
+           {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"}}) {
+    const auto rank = rank_with({{index, "5"}, {count, "6"}, {local, "2"}});
+    EXPECT_EQ(rank.index, 5) << index;
+    EXPECT_EQ(rank.count, 6) << index;
+    EXPECT_EQ(app::choose_device("auto", rank, 4), c10::Device("cuda:2")) << index;
+    EXPECT_EQ(app::choose_device("cuda", rank, 1), c10::Device("cuda:0")) << index;
+  }
+  EXPECT_EQ(rank_with({{"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "4"}}).count, 1);
+  EXPECT_EQ(app::choose_device("auto", {}, 0), c10::Device("cpu"));
+  EXPECT_THROW(app::choose_device("cuda", {}, 0), c10::Error);
+  EXPECT_THROW(app::choose_device("cuda:2", {}, 2), c10::Error);
+}
+
+TEST(BatchOptimizer, DividesABaselinesRateByTheRootOfTheStep) {
+  auto weight = at::ones({1}, at::kDouble);
+  weight.mutable_grad() = at::ones({1}, at::kDouble);
+  app::BatchOptimizer optimizer(std::vector<app::Run>{{"sgd", 1, 0, 0.1}}, {{weight}}, {}, 3);
+  for (int step = 0; step < 3; ++step) optimizer.step();
+  EXPECT_NEAR(weight.item<double>(), 1 - 0.1 * (1 + 1 / std::sqrt(2) + 1 / std::sqrt(3)), 1e-15);
+}
+
+TEST(BatchOptimizer, KeepsARateThatEqualsLibTorchsDefault) {
+  const std::vector<app::Run> runs = {{"adam", 1, 0, 0.5}, {"adam", 1, 0, 1e-3}};
+  app::BatchOptimizer batch(runs, {{at::ones({1})}, {at::ones({1})}}, {}, 1);
+  EXPECT_EQ(batch.optimizer().param_groups()[1].options().get_lr(), 1e-3);
+}
+
+}  // namespace
+}  // namespace fracopt
