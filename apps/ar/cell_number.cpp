@@ -1,14 +1,19 @@
 #include "ar/cell_number.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
-#include <string>
+#include <string_view>
 
 namespace fracopt::app {
 namespace {
 
 constexpr std::string_view kMinusSign = "\xE2\x88\x92";
+/// French spreadsheets group thousands with these. A plain space may well part two columns.
+constexpr std::array kNoBreakSpaces{"\xC2\xA0", "\xE2\x80\xAF"};
+/// Longer text is no number, and is not worth searching.
+constexpr size_t kMaxLength = 400;
 
 /// Whether every `mark` in the digits before the decimal mark is where thousands put it.
 bool groups_thousands(std::string_view whole, char mark) {
@@ -21,8 +26,15 @@ bool groups_thousands(std::string_view whole, char mark) {
 
 }  // namespace
 
-std::optional<double> cell_number(std::string_view text, char decimal_mark) {
+std::optional<double> cell_number(std::string cell, char decimal_mark) {
+  if (cell.size() > kMaxLength) return {};
   const char group_mark = decimal_mark == '.' ? ',' : '.';
+  for (const std::string_view space : kNoBreakSpaces) {
+    for (size_t at = cell.find(space); at != std::string::npos; at = cell.find(space, at)) {
+      cell.replace(at, space.size(), 1, group_mark);
+    }
+  }
+  std::string_view text = cell;
   std::string plain;
   for (const std::string_view sign : {std::string_view("+"), std::string_view("-"), kMinusSign}) {
     if (!text.starts_with(sign)) continue;

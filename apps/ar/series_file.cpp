@@ -20,7 +20,8 @@ using Rows = std::span<const CsvRow>;
 constexpr size_t kMaxColumnsListed = 20;
 constexpr size_t kMaxQuotedLength = 80;
 constexpr std::array kSummaryLabels{"total", "totals", "grand total", "sum", "mean", "average"};
-constexpr std::array kGapMarks{"na", "n/a", "#n/a", "nan", "null", "inf", "-inf", "infinity", "?"};
+constexpr std::array kGapMarks{"na",       "n/a", "#n/a",    "nan",     "null",  "inf",  "-inf",
+                               "infinity", "?",   "#div/0!", "#value!", "#ref!", "#num!"};
 
 bool same_word(const std::string& a, const std::string& b) {
   return strcasecmp(a.c_str(), b.c_str()) == 0;
@@ -154,12 +155,11 @@ class SeriesTable {
       const double rise = value(1) - value(0);
       if (!(std::abs(value(row) - value(row - 1) - rise) <= 1e-6 * std::abs(rise))) return false;
     }
-    return true;
+    return body_.size() > 2;
   }
 
   [[nodiscard]] size_t only_candidate() const {
     const auto numeric = numeric_columns();
-    if (width_ == 1) return 0;
     auto candidates = numeric;
     std::erase_if(candidates, [&](size_t column) { return is_counter(column); });
     TORCH_CHECK(!candidates.empty(), source_.path, " has numbers only in columns that are constant",

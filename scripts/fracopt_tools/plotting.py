@@ -101,8 +101,14 @@ def make_logarithmic(axes: Axes, which: str) -> None:
         axis.set_major_locator(ticker.MaxNLocator(5))
     elif high < 100 * low:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    in_powers = high >= 100 * low and (high > 2e4 or low < 1e-4)
+    axis.set_major_formatter(lambda x, _: power_of_ten(x) if in_powers else f"{x:g}")
     axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def power_of_ten(value: float) -> str:
+    superscripts = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+    return "10" + str(round(np.log10(value))).translate(superscripts)
 
 
 def label_values(axes: Axes, metric: Metric, logarithmic: bool = False) -> None:

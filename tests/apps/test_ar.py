@@ -228,6 +228,7 @@ SAVED_AS = {
     "a quoted line break": [CLEAN.replace("2020-04", '"2020-04\n(7,1)"')],
     "semicolons and decimal commas": [CLEAN.replace(",", ";").replace(".", ",")],
     "one column of decimal commas": [COLUMN.replace(".", ","), "--separator", "semicolon"],
+    "French thousands": [CLEAN.replace(",", ";").replace(".", ",").replace("1250", "1\xa0250")],
     "tabs": [CLEAN.replace(",", "\t")],
     "title, details and units": ["2020 sales, net\nRows,10\n\n" + HEADER + ",(EUR)\n" + ROWS],
     "blank rows": [CLEAN.replace("2020-05", "\n,\n  \n2020-05") + ",\n,\n"],
@@ -258,6 +259,8 @@ REFUSED = {
     "--separator semicolon": "Sales\n" + COLUMN.replace(".", ","),
     "'1,200' could have decimals or thousands": "1;950\n2;1,200\n3;870\n4;1,020\n5;640\n",
     "constant or count up evenly": "".join(f"{1990 + i},x\n" for i in range(9)),
+    "give --column: 'Year'": "Year\n" + "".join(f"{1990 + i}\n" for i in range(9)),
+    "line 2: '#DIV/0!'": "Sales\n#DIV/0!\n" + COLUMN,
     "no column of numbers": HEADER,
     "not UTF-8": CLEAN.encode("utf-16-le").decode(),
 }

@@ -33,7 +33,8 @@ def charts(measured: Measurements) -> list[Chart]:
         bound_chart(
             sgd_coefficient,
             "coefficient of the gradient term",
-            "The coefficient q^(1−a) / Γ(2−a) in Algorithm 1's regret bound",
+            "The coefficient q^(1−a) / Γ(2−a) in Algorithm 1's regret bound, which above order 1 "
+            "is the same for every D",
         ),
         bound_chart(
             adagrad_bound,
@@ -72,8 +73,9 @@ def adagrad_bound(order: np.ndarray, diameter: float) -> np.ndarray:
 def bound_chart(bound: Bound, label: str, caption: str) -> Chart:
     figure, (axes,) = plotting.panels(1)
     orders = np.linspace(0.05, 1.95, 191)
-    for diameter, color in zip(DIAMETERS, plotting.SERIES_COLORS, strict=False):
-        axes.plot(orders, bound(orders, diameter), color=color, label=f"D = {diameter:g}")
+    for index, diameter in enumerate(DIAMETERS):
+        style = plotting.series_style(index) | {"markevery": (5 * index, 20), "markersize": 4}
+        axes.plot(orders, bound(orders, diameter), label=f"D = {diameter:g}", **style)
     axes.set(xlabel="order", ylabel=label, xlim=(0, 2))
     plotting.make_logarithmic(axes, "y")
     plotting.legend_beside(figure)
@@ -100,6 +102,7 @@ def coefficient_chart(ar: Results, optimizer: str) -> Chart:
         axes.set_ylabel(f"coefficient a{lag}")
         plotting.make_logarithmic(axes, "x")
     plotting.legend_beside(figure)
+    figure.suptitle(f"fractional {OPTIMIZERS[optimizer]}", fontsize=10)
     caption = f"The AR coefficients under fractional {OPTIMIZERS[optimizer]}. {bands}"
     return Chart(optimizer, figure, caption)
 
@@ -139,5 +142,8 @@ def accuracy_chart(measured: Measurements, metric: Metric) -> Chart:
     axes.set_xlabel("order")
     plotting.label_values(axes, metric)
     axes.legend(loc="lower right")
-    caption = f"Mean MNIST {metric.label} against the order, with 95 % confidence intervals."
+    caption = (
+        f"Mean MNIST {metric.label} against the order, with 95 % confidence intervals. The tuned "
+        "runs hold a tenth of the training images out, to choose their rates by."
+    )
     return Chart(f"mnist-{metric.column.replace('_', '-')}", figure, caption)

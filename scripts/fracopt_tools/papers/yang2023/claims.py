@@ -38,7 +38,7 @@ def judge(measured: Measurements) -> list[Claim]:
         accumulator_growth(measured.ar),
         delta_harms(measured.ar, measured.ar_with_delta),
         exploding_gradients(measured.ar_explosive),
-        mnist_accuracy(measured.mnist),
+        mnist_accuracy(measured.mnist, measured.mnist_tuned),
     ]
 
 
@@ -139,7 +139,9 @@ def delta_harms(ar: Results, ar_with_delta: Results) -> Claim:
         for order in AR_ORDERS
         if order != 1
     ]
-    return Claim("delta in that accumulator harms convergence, above all beyond order 1.", checks)
+    return Claim(
+        "Adding delta in that accumulator harms convergence, above all beyond order 1.", checks
+    )
 
 
 def exploding_gradients(explosive: Results) -> Claim:
@@ -155,7 +157,7 @@ def exploding_gradients(explosive: Results) -> Claim:
     return Claim("The fractional factor relieves exploding gradients.", checks)
 
 
-def mnist_accuracy(mnist: Results) -> Claim:
+def mnist_accuracy(mnist: Results, mnist_tuned: Results) -> Claim:
     def beats(ours: pd.Series, theirs: pd.Series) -> bool:
         return paired_gain(ours, theirs, sign=1, medians=False).low > 0
 
@@ -163,7 +165,7 @@ def mnist_accuracy(mnist: Results) -> Claim:
         return TEST_ACCURACY.show(values.mean())
 
     test, train = by_order(mnist, TEST_ACCURACY), by_order(mnist, TRAIN_ACCURACY)
-    above = [order for order in test if order > 1]
+    sweeps = {"At the paper's rate": test, "With tuned rates": by_order(mnist_tuned, TEST_ACCURACY)}
     # The mean of a run's curve is the area under it, which rewards getting there early.
     area = {
         order: curves_of(mnist, "frac-sgd", order).groupby("seed")["train_accuracy"].mean()
@@ -172,10 +174,13 @@ def mnist_accuracy(mnist: Results) -> Claim:
     peak = max(train, key=lambda order: train[order].mean())
     checks = [
         Check(
-            all(beats(test[order], test[1]) for order in above),
-            "At the paper's rate, does every order above 1 beat order 1?",
-            ", ".join(f"{mean(test[order])} at {order:g}" for order in [1, *above]),
-        ),
+            all(beats(scores[order], scores[1]) for order in scores if order > 1),
+            f"{rates}, does every order above 1 beat order 1?",
+            ", ".join(f"{mean(scores[order])} at {order:g}" for order in scores if order >= 1),
+        )
+        for rates, scores in sweeps.items()
+    ]
+    checks += [
         Check(
             beats(area[1.2], area[1]),
             "Does order 1.2 converge faster?",
