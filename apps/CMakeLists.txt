@@ -55,9 +55,20 @@ find_path(BOOST_TOKENIZER_INCLUDE_DIR boost/tokenizer.hpp REQUIRED)
 target_include_directories(fracopt_ar SYSTEM PRIVATE "${BOOST_TOKENIZER_INCLUDE_DIR}")
 target_link_libraries(fracopt_ar PUBLIC fracopt_sweep)
 
+add_library(fracopt_bench STATIC
+  bench/aten_forms.cpp
+  bench/bench.cpp
+  bench/byte_mover.cpp
+  bench/libtorch_forms.cpp
+  bench/report.cpp
+  bench/timing.cpp
+  bench/workload.cpp)
+target_link_libraries(fracopt_bench
+  PUBLIC fracopt_sweep PRIVATE nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+
 add_executable(fracopt_app main.cpp)
 set_target_properties(fracopt_app PROPERTIES OUTPUT_NAME fracopt)
-target_link_libraries(fracopt_app PRIVATE fracopt_ar fracopt_mnist)
+target_link_libraries(fracopt_app PRIVATE fracopt_ar fracopt_bench fracopt_mnist)
 
 # Each file in examples/ becomes a command of its own: spirals.cpp gives bin/spirals.
 file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)

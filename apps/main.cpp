@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ar/ar.h"
+#include "bench/bench.h"
 #include "cli/errors.h"
 #include "cli/flags.h"
 #include "mnist/mnist.h"
@@ -23,6 +24,7 @@ constexpr std::array kSubcommands = {
     Subcommand{"mnist", "Train networks on MNIST, over a grid of orders and rates", run_mnist},
     Subcommand{"ar", "Identify an autoregressive model, from generated series or a CSV file",
                run_ar},
+    Subcommand{"bench", "Time an optimizer's step beside its rivals", run_bench},
 };
 
 void print_usage(std::ostream& out) {

@@ -16,22 +16,6 @@ fail() {
 
 has_gpu() { nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null; }
 
-# Prints the path of a conda tool, fetching micromamba from its makers if there is none.
-conda_tool() {
-  command -v micromamba || command -v mamba || command -v conda || {
-    local tool=$envs/micromamba platform=linux-64
-    [[ $(uname -m) == aarch64 ]] && platform=linux-aarch64
-    if [[ ! -x $tool ]]; then
-      curl -fsSL -o "$tool.part" \
-        "https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-$platform" ||
-        fail "could not download micromamba; put micromamba, mamba or conda on the PATH"
-      chmod +x "$tool.part"
-      mv "$tool.part" "$tool"
-    fi
-    echo "$tool"
-  }
-}
-
 [[ $# -gt 0 ]] || fail "usage: scripts/env.sh COMMAND..."
 if [[ -z ${FRACOPT_ENV:-} ]]; then
   if has_gpu; then FRACOPT_ENV=cuda; else FRACOPT_ENV=cpu; fi
@@ -54,15 +38,10 @@ flock "$lock"
 if [[ $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
   echo "Setting up the $FRACOPT_ENV environment in $prefix" >&2
   mapfile -t packages <<<"$wanted"
-  tool=$(conda_tool)
   if [[ -f $stamp ]]; then action=install; else action=create && rm -rf "$prefix"; fi
   # Lets a machine without a driver build for CUDA.
   if [[ $FRACOPT_ENV == cuda ]] && ! has_gpu; then export CONDA_OVERRIDE_CUDA=13.0; fi
-  "$tool" "$action" --yes --prefix "$prefix" --override-channels --channel conda-forge \
-    "${packages[@]}" >"$prefix.log" 2>&1 || {
-    tail -n 30 "$prefix.log" >&2
-    fail "could not set up the $FRACOPT_ENV environment; the whole log is $prefix.log"
-  }
+  "$root/scripts/conda.sh" "$action" "$prefix" "${packages[@]}"
   echo "$wanted" >"$stamp"
 fi
 exec {lock}>&-

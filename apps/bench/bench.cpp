@@ -1,0 +1,151 @@
+#include "bench/bench.h"
+
+#include <ATen/Parallel.h>
+#include <c10/core/DeviceGuard.h>
+#include <fracopt/fracopt.h>
+#include <torch/cuda.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <map>
+
+#include "bench/report.h"
+#include "cli/errors.h"
+#include "cli/numbers.h"
+#include "sweep/files.h"
+#include "sweep/launcher.h"
+
+namespace fracopt::app {
+namespace {
+
+template <class OptimizerType, class OptionsType>
+Contender ours(const Workload& workload) {
+  OptionsType options(kRate);
+  if (double* order = options.find("order")) *order = kOrder;
+  const auto optimizer = std::make_shared<OptimizerType>(workload.weights, options);
+  return {"fracopt", "fused", [optimizer] { optimizer->step(); }};
+}
+
+struct Subject {
+  const char* name;
+  Algorithm algorithm;
+  int buffers;
+  Contender (*ours)(const Workload&);
+};
+
+constexpr std::array kSubjects = {
+    Subject{"frac-sgd", Algorithm::kSgd, 1, ours<FracSGD, FracSGDOptions>},
+    Subject{"frac-adagrad", Algorithm::kAdagrad, 2, ours<FracAdagrad, FracAdagradOptions>},
+    Subject{"frac-momentum", Algorithm::kMomentum, 1, ours<FracMomentum, FracMomentumOptions>},
+    Subject{"frac-adam", Algorithm::kAdam, 2, ours<FracAdam, FracAdamOptions>},
+    Subject{"sgde", Algorithm::kSgde, 0, ours<SGDE, SGDEOptions>},
+    Subject{"sgder", Algorithm::kSgder, 1, ours<SGDER, SGDEROptions>},
+    Subject{"asg", Algorithm::kAsg, 1, ours<ASG, ASGOptions>},
+};
+
+const std::map<std::string, c10::ScalarType> kTypes = {{"float32", at::kFloat},
+                                                       {"float64", at::kDouble},
+                                                       {"bfloat16", at::kBFloat16},
+                                                       {"float16", at::kHalf}};
+
+/// A ratio means something only if the rival computes what we do.
+void check_aten_forms(const Subject& subject, c10::Device device) {
+  const Workload workload({{{100}}}, at::kDouble, device);
+  const at::Tensor initial = workload.weights[0].clone();
+  const auto weights_after = [&](const Contender& contender) {
+    workload.weights[0].copy_(initial);
+    for (int step = 0; step < 4; ++step) contender.step();
+    return workload.weights[0].clone();
+  };
+  const at::Tensor expected = weights_after(subject.ours(workload));
+  for (size_t i = 0; i < aten_contenders(subject.algorithm, workload).size(); ++i) {
+    const Contender form = aten_contenders(subject.algorithm, workload)[i];  // with fresh state
+    TORCH_CHECK(weights_after(form).allclose(expected, 0, 1e-12), "the '", form.form, "' form of ",
+                subject.name, " does not compute our step");
+  }
+}
+
+void check_memory(const ModelShapes& model, const Subject& subject, c10::ScalarType type) {
+  // The weights and gradients, the state of five contenders, and their temporaries.
+  const int64_t arrays = 7 + 5 * subject.buffers;
+  const int64_t needed = model.elements() * arrays * (type == at::kDouble ? 8 : 4);
+  const int64_t present = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  TORCH_CHECK(needed <= present, "timing ", subject.name, " on it needs about ", needed >> 30,
+              " GiB of memory, and this machine has ", present >> 30);
+}
+
+Measurement measure(const std::string& model, const std::string& dtype, const Subject& subject,
+                    c10::Device device, double seconds) {
+  const ModelShapes shapes = model_shapes(model);
+  const c10::ScalarType type = kTypes.at(dtype);
+  if (device.is_cpu()) about("--model " + model, [&] { check_memory(shapes, subject, type); });
+  const Workload workload(shapes, type, device);
+  std::vector<Contender> contenders = {subject.ours(workload)};
+  for (const auto& rivals : {libtorch_contenders, aten_contenders}) {
+    std::ranges::move(rivals(subject.algorithm, workload), std::back_inserter(contenders));
+  }
+  contenders.push_back(byte_mover(workload, subject.buffers));
+  return {model,
+          dtype,
+          subject.name,
+          shapes.elements(),
+          shapes.elements() * bytes_per_element(type, subject.buffers),
+          time_interleaved(std::move(contenders), device, seconds)};
+}
+
+void run(Arguments arguments) {
+  std::vector<std::string> optimizers = {"frac-sgd", "frac-adagrad", "frac-momentum", "frac-adam"};
+  std::vector<std::string> dtypes = {"float32"};
+  std::string models = join(model_names(), ",");
+  std::string device_name = "auto";
+  std::string json;
+  int64_t threads = at::get_num_threads();
+  double seconds = 1;
+
+  std::vector<std::string> all_optimizers;
+  std::ranges::transform(kSubjects, std::back_inserter(all_optimizers), &Subject::name);
+  Flags flags(arguments.front(), "Times an optimizer's step beside its rivals.",
+              "  fracopt bench\n"
+              "  fracopt bench --model mnist,gpt2 --dtype float32,bfloat16 --json bench.json\n"
+              "  fracopt bench --optimizer frac-sgd --model 300000,40x250000\n");
+  flags.section("Benchmark");
+  flags.choices("optimizer", "The optimizers", optimizers, all_optimizers);
+  flags.choices("dtype", "The weights' types", dtypes,
+                {"float32", "float64", "bfloat16", "float16"});
+  flags.text("model", "Named shapes, or N for one tensor of N elements, or KxN for K", models);
+  flags.number("seconds", "The time to spend on each row", seconds, kNonNegative);
+  flags.text("json", "A file for all the timings", json);
+  flags.text("device", "auto, cpu, cuda or cuda:N", device_name);
+  flags.integer("threads", "CPU threads", threads, 1, 1024);
+  if (!flags.parse(arguments)) return;
+  about("--model", [&] { std::ranges::for_each(split(models, ','), model_shapes); });
+
+  const c10::Device device =
+      choose_device(device_name, Rank(), int64_t{torch::cuda::device_count()});
+  const c10::DeviceGuard on_device(device);
+  at::set_num_threads(static_cast<int>(threads));
+  print_heading(std::cout, device);
+  std::vector<Measurement> measurements;
+  for (const std::string& dtype : dtypes) {
+    for (const std::string& model : split(models, ',')) {
+      for (const std::string& name : optimizers) {
+        const Subject& subject = *std::ranges::find(kSubjects, name, &Subject::name);
+        check_aten_forms(subject, device);
+        print_row(std::cout,
+                  measurements.emplace_back(measure(model, dtype, subject, device, seconds)));
+        if (json.empty()) continue;
+        write_atomically(json, [&](std::ostream& out) { write_json(out, device, measurements); });
+      }
+    }
+  }
+}
+
+}  // namespace
+
+int run_bench(Arguments arguments) {
+  return report_errors([&] { run(arguments); });
+}
+
+}  // namespace fracopt::app

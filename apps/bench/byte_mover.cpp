@@ -1,0 +1,69 @@
+#include <ATen/OpMathType.h>
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+
+#include "bench/contender.h"
+
+namespace fracopt::app {
+namespace {
+
+using Line [[gnu::vector_size(64)]] = uint32_t;
+
+/// Reads and writes whole cache lines, in the pattern of a step.
+struct Streams {
+  Line* weights;
+  const Line* gradients;
+  /// State is a number of lines for each line of weights.
+  Line* state[5];
+  int state_count;
+};
+
+#ifdef __x86_64__
+[[gnu::target_clones("avx512f", "avx2", "default")]]
+#endif
+void move_lines(const Streams streams, int64_t begin, int64_t end) {
+  for (int64_t i = begin; i < end; ++i) {
+    const Line gradient = streams.gradients[i];
+    streams.weights[i] += gradient;
+    for (int s = 0; s < streams.state_count; ++s) streams.state[s][i] += gradient;
+  }
+}
+
+/// The state's size in multiples of the weights': 16-bit weights have float32 state and a residual.
+int state_multiple(c10::ScalarType type, int buffers) {
+  return at::toOpMathType(type) == type ? buffers : 2 * buffers + 1;
+}
+
+}  // namespace
+
+int64_t bytes_per_element(c10::ScalarType type, int buffers) {
+  return static_cast<int64_t>(c10::elementSize(type)) * (3 + 2 * state_multiple(type, buffers));
+}
+
+Contender byte_mover(const Workload& workload, int buffers) {
+  const at::Tensor& sample = workload.weights[0];
+  int64_t elements = 0;
+  for (const at::Tensor& each : workload.weights) elements += each.numel();
+  if (!sample.is_cpu()) {
+    const int64_t bytes = elements * bytes_per_element(sample.scalar_type(), buffers) / 2;
+    return {"bytes", "copy",
+            [from = sample.new_zeros({bytes}, at::kByte),
+             to = sample.new_zeros({bytes}, at::kByte)] { to.copy_(from); }};
+  }
+
+  const int64_t lines = (elements * sample.element_size() + 63) / 64;
+  Tensors arrays;
+  const auto new_array = [&] {
+    return static_cast<Line*>(
+        arrays.emplace_back(sample.new_ones({lines * 64}, at::kByte)).data_ptr());
+  };
+  Streams streams{new_array(), new_array(), {}, state_multiple(sample.scalar_type(), buffers)};
+  std::generate_n(streams.state, streams.state_count, new_array);
+  return {"bytes", "loop", [arrays, streams, lines] {
+            at::parallel_for(0, lines, 1024,
+                             [&](int64_t begin, int64_t end) { move_lines(streams, begin, end); });
+          }};
+}
+
+}  // namespace fracopt::app

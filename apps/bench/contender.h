@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "bench/workload.h"
+
+namespace fracopt::app {
+
+// Every contender steps with these, and with its optimizer's defaults otherwise.
+inline constexpr double kRate = 1e-3;
+inline constexpr double kOrder = 1.2;
+
+enum class Algorithm { kSgd, kAdagrad, kMomentum, kAdam, kSgde, kSgder, kAsg };
+
+struct Contender {
+  /// "fracopt", "aten", "fused", "stock" or "bytes". The fastest form of a role stands for it.
+  std::string role;
+  std::string form;
+  std::function<void()> step;
+};
+
+/// The same rule in ATen operations, in each form that might be the fastest.
+std::vector<Contender> aten_contenders(Algorithm algorithm, const Workload& workload);
+
+/// PyTorch's fused step and LibTorch's stock optimizer, both of integer order.
+std::vector<Contender> libtorch_contenders(Algorithm algorithm, const Workload& workload);
+
+/// The bytes that our step reads and writes for each element.
+int64_t bytes_per_element(c10::ScalarType type, int buffers);
+
+/// Moves those bytes and computes nothing: a loop on the CPU, one copy on a GPU.
+Contender byte_mover(const Workload& workload, int buffers);
+
+}  // namespace fracopt::app

@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.22)
+project(fracopt_examples LANGUAGES CXX)
+
+# The three ways to get fracopt. A project of your own needs one.
+if(FRACOPT_SOURCE)
+  add_subdirectory("${FRACOPT_SOURCE}" _deps/fracopt-build)
+elseif(FRACOPT_GIT)
+  include(FetchContent)
+  FetchContent_Declare(fracopt GIT_REPOSITORY "${FRACOPT_GIT}" GIT_TAG HEAD)
+  FetchContent_MakeAvailable(fracopt)
+else()
+  find_package(fracopt REQUIRED)
+endif()
+
+add_executable(fit fit.cpp)
+target_link_libraries(fit PRIVATE fracopt::fracopt)
+
+add_executable(training_loop training_loop.cpp)
+target_link_libraries(training_loop PRIVATE fracopt::fracopt)
