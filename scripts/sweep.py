@@ -23,7 +23,7 @@ DEFAULTS = {
     "--lr": "auto",
     "--seeds": "10",
 }
-EXPERIMENT_DEFAULTS = {"ar": {"--seeds": "200"}}
+EXPERIMENT_DEFAULTS = {"ar": {"--seeds": "200", "--curve-points": "10"}}
 
 
 def parse_arguments() -> tuple[argparse.Namespace, list[str]]:

@@ -18,7 +18,7 @@ namespace {
 
 constexpr int64_t kMaxLags = 400;
 constexpr int64_t kMaxSteps = 1'000'000'000;
-constexpr int64_t kSeedsPerBatch = 128;
+constexpr int64_t kSeedsPerBatch = 64;
 constexpr int64_t kWeightsPerBatch = 16'384;
 /// Each seed of a batch keeps its own shuffle of the file's rows.
 constexpr int64_t kShuffledRowsPerBatch = 32'000'000;

@@ -32,16 +32,18 @@ def suits_log_axis(metric: Metric, values: pd.Series) -> bool:
 def order_chart(selection: Selection) -> Chart:
     results = selection.results
     figure, (axes,) = plotting.panels(1, height=3.3)
+    optimizers, all_orders = results.fractional_optimizers, sorted(results.runs["order"].unique())
+    nudge = 0.012 * (all_orders[-1] - all_orders[0])  # keeps the intervals apart
     drawn = []
-    for index, optimizer in enumerate(results.fractional_optimizers):
+    for index, optimizer in enumerate(optimizers):
         settings = selection.best_by_order(optimizer)
         summaries = [selection.summary(setting) for setting in settings]
-        orders = [setting.order for setting in settings]
+        orders = [s.order + nudge * (index - (len(optimizers) - 1) / 2) for s in settings]
         style = plotting.series_style(index)
         plotting.draw_intervals(axes, orders, summaries, label=optimizer, **style)
-        for setting, summary in zip(settings, summaries, strict=True):
+        for setting, order, summary in zip(settings, orders, summaries, strict=True):
             if diverged := selection.diverged(setting):
-                note_divergence(axes, setting.order, summary.value, diverged, style["color"])
+                note_divergence(axes, order, summary.value, diverged, style["color"])
         drawn += summaries
     for index, setting in enumerate(selection.best_baselines()):
         summary = selection.summary(setting)
@@ -51,7 +53,6 @@ def order_chart(selection: Selection) -> Chart:
         if math.isfinite(summary.high - summary.low):
             axes.axhspan(summary.low, summary.high, color="#606060", alpha=0.1, linewidth=0)
 
-    all_orders = sorted(results.runs["order"].unique())
     axes.set_xticks(all_orders[:: math.ceil(len(all_orders) / MOST_TICKS)])
     axes.set_xlabel("order")
     values = pd.Series([summary.value for summary in drawn], dtype=float)

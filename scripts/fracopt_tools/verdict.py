@@ -22,9 +22,8 @@ class Verdict:
 def judge(selection: Selection) -> Verdict:
     results = selection.results
     fractional = results.fractional_optimizers
-    best = selection.best(
-        s for s in selection.scores if not fractional or s.optimizer in fractional
-    )
+    candidates = [s for s in selection.scores if not fractional or s.optimizer in fractional]
+    best = selection.best(candidates)
     assert best is not None  # a results table is never empty
     if selection.diverged(best) == len(selection.scores[best]):
         return Verdict("No setting is best: the runs diverged.", [], cautions(selection, []))
@@ -41,7 +40,9 @@ def judge(selection: Selection) -> Verdict:
     order_one = selection.best_of(best.optimizer, order=1)
     baselines = selection.best_baselines()
     adam = selection.best_of("adam") or selection.best_of("adamw")
-    rivals = [order_one, adam, selection.best(baselines)]
+    # An order may beat order 1 of its own optimizer and still lose to order 1 of another.
+    any_order_one = selection.best(s for s in candidates if s.order == 1)
+    rivals = [order_one, any_order_one, adam, selection.best(baselines)]
     compared = [rival for rival in dict.fromkeys(rivals) if rival and rival != best]
     findings += [comparison(selection, best, rival) for rival in compared]
     if order_one is None:
@@ -63,12 +64,13 @@ def headline(selection: Selection, best: Setting, rivals: list[Setting]) -> str:
     for rival in rivals:
         names_by_outcome[outcome(selection.gain(best, rival))].append(rival_name(selection, rival))
     clauses = [f"{verb} {' and '.join(names)}" for verb, names in names_by_outcome.items()]
-    standing = f"Order {best.order:g} {', and '.join(clauses)}." if clauses else ""
+    subject = order_name(selection, best).replace("order", "Order", 1)
+    standing = f"{subject} {', and '.join(clauses)}." if clauses else ""
     if len(selection.best_by_order(best.optimizer)) == 1:
         return standing or f"Only order {best.order:g} was tried."
     if best.order == 1:
         return f"No fractional order beat order 1. {standing}".strip()
-    return standing or f"Order {best.order:g} is the best of those tried."
+    return standing or f"{subject} is the best of those tried."
 
 
 def outcome(gain: Estimate) -> str:
@@ -121,8 +123,14 @@ def is_tuned(selection: Selection, setting: Setting) -> bool:
     return len(selection.rates_tried(setting)) > 1
 
 
+def order_name(selection: Selection, setting: Setting) -> str:
+    several = len(selection.results.fractional_optimizers) > 1
+    return f"order {setting.order:g}" + (f" of {setting.optimizer}" if several else "")
+
+
 def rival_name(selection: Selection, rival: Setting) -> str:
-    name = rival.optimizer if selection.results.is_baseline(rival.optimizer) else "order 1"
+    is_baseline = selection.results.is_baseline(rival.optimizer)
+    name = rival.optimizer if is_baseline else order_name(selection, rival)
     name = {"adam": "Adam", "adamw": "AdamW"}.get(name, name)
     return f"{'tuned' if is_tuned(selection, rival) else 'untuned'} {name}"
 

@@ -19,7 +19,7 @@ NOISE_VARIANCE = 0.5
 BURN_IN = 200
 RATE = 0.1
 DELTA = 1e-3
-CURVE_POINTS_PER_DECADE = 10
+CURVE_POINTS_PER_DECADE = 5
 
 
 def generate(steps: int, seeds: int) -> Array:

@@ -1,14 +1,10 @@
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import signal
-
-from fracopt_tools.command import fracopt_binary
 
 # Median errors of an independent NumPy prototype over 1,000 series, after 100 and 5,000 steps.
 MEDIANS = {
@@ -28,13 +24,13 @@ ONE_STEP = ["--optimizer", "frac-sgd", "--order", "1", "--seeds", "1", "--steps"
 class Ar:
     """Runs `fracopt ar`, each time into a new folder."""
 
-    def __init__(self, folder):
-        self.folder, self.calls = folder, 0
+    def __init__(self, binary, folder):
+        self.binary, self.folder, self.calls = binary, folder, 0
 
     def start(self, *flags):
         self.calls += 1
         self.out = self.folder / f"out-{self.calls}"
-        command = [fracopt_binary(), "ar", *map(str, flags), "--out", self.out]
+        command = [self.binary, "ar", *map(str, flags), "--out", self.out]
         return subprocess.run(command, capture_output=True, text=True)
 
     def runs(self, *flags):
@@ -64,8 +60,8 @@ class Ar:
 
 
 @pytest.fixture
-def ar(tmp_path):
-    return Ar(tmp_path)
+def ar(fracopt_bin, tmp_path):
+    return Ar(fracopt_bin, tmp_path)
 
 
 def least_squares(series, lags):
@@ -81,13 +77,6 @@ def simulate(coefficients, length, noise=None):
 
 def coefficients_of(runs):
     return runs.filter(regex=r"^a\d+$").to_numpy()
-
-
-def real_series(name):
-    path = Path(os.environ.get("FRACOPT_DATA", ""), "series", name)
-    if not path.is_file():
-        pytest.skip(f"FRACOPT_DATA has no series/{name}")
-    return path
 
 
 def test_the_papers_experiment_has_the_expected_medians(ar):
@@ -117,7 +106,18 @@ def test_noise_is_a_variance_and_regret_is_the_excess_loss(ar):
 
 
 def test_the_accumulator_sums_squared_gradients(ar):
-    flags = ["--optimizer", "frac-adagrad", "--order", 1, "--seeds", 1, "--steps", 4]
+    flags = [
+        "--optimizer",
+        "frac-adagrad",
+        "--order",
+        1,
+        "--seeds",
+        1,
+        "--steps",
+        4,
+        "--curve-points",
+        10,
+    ]
     ar.runs(*flags, "--coefficients", 0.5, "--schedule", "constant", "--lr", 0.1)
     curve = ar.curves()
     gradients = np.diff(curve["a1"], prepend=0) / 0.1 * np.sqrt(curve["accumulator"])
@@ -150,14 +150,15 @@ def test_a_run_depends_neither_on_its_batch_nor_on_a_diverging_neighbour(ar):
         ("airline-footer.csv", [1.279307, -0.332588]),
     ],
 )
-def test_real_series_land_near_least_squares(ar, name, expected):
-    runs = ar.runs("--input", real_series(name), "--lags", len(expected))
+def test_real_series_land_near_least_squares(ar, real_data, name, expected):
+    runs = ar.runs("--input", real_data / "series" / name, "--lags", len(expected))
     assert np.abs(coefficients_of(runs) - expected).max() < 0.05
     assert f"Least squares: a1 = {expected[0]}, a2 = {expected[1]}" in ar.printed
 
 
-def test_the_damaged_real_series_is_refused_with_its_line(ar):
-    assert "line 567: '?0.2'" in ar.refusal("--input", real_series("melbourne-messy-semicolon.csv"))
+def test_the_damaged_real_series_is_refused_with_its_line(ar, real_data):
+    path = real_data / "series" / "melbourne-messy-semicolon.csv"
+    assert "line 567: '?0.2'" in ar.refusal("--input", path)
 
 
 HARD_SERIES = {

@@ -68,6 +68,19 @@ def test_a_small_paired_gain_is_found_and_so_is_a_loss(tmp_path):
     assert verdict.cautions == []
 
 
+def test_order_one_of_another_optimizer_is_a_rival_too(tmp_path):
+    lucky = np.array([0.02] * 3 + [0] * 6)
+    settings = {
+        ("frac-adagrad", 1, 1): 0.89 + LUCK,
+        ("frac-adagrad", 1.4, 1): 0.9 + LUCK + JITTER + lucky,
+        ("frac-sgd", 1, 1): 0.91 + LUCK,
+    }
+    assert verdict_on(tmp_path, with_worse_rates(settings)).headline == (
+        "Order 1.4 of frac-adagrad beats tuned order 1 of frac-adagrad, "
+        "and loses to tuned order 1 of frac-sgd."
+    )
+
+
 def test_luck_on_the_choosing_seeds_is_no_gain(tmp_path):
     lucky = np.array([0.02] * 3 + [0] * 6)
     settings = {("frac-sgd", 1, 1): 0.9 + LUCK, ("frac-sgd", 1.2, 1): 0.9 + LUCK + JITTER + lucky}

@@ -38,7 +38,9 @@ def measure(workspace: Workspace) -> Measurements:
     suffix = "" if digits.is_full else "-sample"
     data = ("--data", str(digits.folder))
     return Measurements(
-        workspace.sweep("ar", f"{ar} --optimizer {','.join(OPTIMIZERS)} --lr 0.1"),
+        workspace.sweep(
+            "ar", f"{ar} --optimizer {','.join(OPTIMIZERS)} --lr 0.1 --curve-points 10"
+        ),
         workspace.sweep(
             "ar-with-delta", f"{ar} --optimizer frac-adagrad --lr 0.1 --delta-in-accumulator"
         ),
