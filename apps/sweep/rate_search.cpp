@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
+#include <numeric>
 
 #include "cli/numbers.h"
 
@@ -18,17 +18,27 @@ double RateSearch::rate_at(int position) const {
   return round_to_digits(middle_ * std::exp2(position / 2.0), 3);
 }
 
+std::pair<int64_t, double> RateSearch::rank(const Trials& trials) const {
+  auto merits = trials.merits;
+  const size_t runs = merits.size() + trials.diverged;
+  if (!medians_ || 2 * merits.size() <= runs) {
+    return {trials.diverged, -std::accumulate(merits.begin(), merits.end(), 0.0)};
+  }
+  std::ranges::sort(merits, std::greater());
+  return {0, -std::midpoint(merits[(runs - 1) / 2], merits[runs / 2])};
+}
+
 RateSearch::Tried::const_iterator RateSearch::best() const {
-  return std::ranges::min_element(tried_, {}, [](const auto& entry) {
-    return std::pair(entry.second.diverged, -entry.second.total_merit);
-  });
+  return std::ranges::min_element(tried_, {},
+                                  [&](const auto& entry) { return rank(entry.second); });
 }
 
 std::vector<int> RateSearch::next_positions() const {
   if (tried_.empty()) return {-2 * kStride, -kStride, 0, kStride, 2 * kStride};
   const auto winner = best();
   const int position = winner->first;
-  if (const int lowest = tried_.begin()->first; position == lowest || winner->second.diverged > 0) {
+  if (const int lowest = tried_.begin()->first;
+      position == lowest || rank(winner->second).first > 0) {
     return {lowest - 2 * kStride, lowest - kStride};
   }
   if (std::next(winner) == tried_.end()) return {position + kStride, position + 2 * kStride};
@@ -54,7 +64,7 @@ void RateSearch::record(double rate, bool diverged, double merit) {
   if (diverged) {
     ++trials.diverged;
   } else {
-    trials.total_merit += merit;
+    trials.merits.push_back(merit);
   }
 }
 
@@ -62,7 +72,7 @@ double RateSearch::best_rate() const { return rate_at(best()->first); }
 
 bool RateSearch::settled() const {
   const auto winner = best();
-  return winner->second.diverged == 0 && winner != tried_.begin() &&
+  return rank(winner->second).first == 0 && winner != tried_.begin() &&
          std::next(winner) != tried_.end() && winner->first - std::prev(winner)->first <= 2 &&
          std::next(winner)->first - winner->first <= 2;
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <utility>
 #include <vector>
 
 namespace fracopt::app {
@@ -13,7 +14,9 @@ class RateSearch {
   static constexpr int64_t kMostRounds = 8;
   static constexpr int64_t kMostRates = 5 + 2 * (kMostRounds - 1);
 
-  explicit RateSearch(double middle) : middle_(middle) {}
+  /// With `medians`, a rate is judged by its median merit, in which a diverged run is the worst,
+  /// and counts as diverging only if that median does.
+  explicit RateSearch(double middle, bool medians = false) : middle_(middle), medians_(medians) {}
 
   /// Five rates at first, then two: beyond the best if it lies at an edge, or else around it.
   /// While every rate has a diverged run, it goes lower.
@@ -29,15 +32,18 @@ class RateSearch {
  private:
   struct Trials {
     int64_t diverged = 0;
-    double total_merit = 0;
+    std::vector<double> merits;
   };
   using Tried = std::map<int, Trials>;
 
   [[nodiscard]] double rate_at(int position) const;
+  /// Its diverged runs and its loss: the lower the better.
+  [[nodiscard]] std::pair<int64_t, double> rank(const Trials& trials) const;
   [[nodiscard]] Tried::const_iterator best() const;
   [[nodiscard]] std::vector<int> next_positions() const;
 
   double middle_;
+  bool medians_;
   Tried tried_;
 };
 

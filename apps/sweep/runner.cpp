@@ -74,7 +74,7 @@ class Sweep {
   void tune(std::vector<Run>& cells, Seeds seeds) {
     std::vector<RateSearch> searches;
     searches.reserve(cells.size());
-    for (const auto& cell : cells) searches.emplace_back(cell.lr);
+    for (const auto& cell : cells) searches.emplace_back(cell.lr, config_.description.medians);
     for (int64_t round = 1; round <= RateSearch::kMostRounds; ++round) {
       search_round(round, cells, seeds, searches);
       const bool settled = std::ranges::all_of(searches, &RateSearch::settled);

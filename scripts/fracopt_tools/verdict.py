@@ -69,7 +69,7 @@ def headline(selection: Selection, best: Setting, rivals: list[Setting]) -> str:
     if len(selection.best_by_order(best.optimizer)) == 1:
         return standing or f"Only order {best.order:g} was tried."
     if best.order == 1:
-        return f"No fractional order beat order 1. {standing}".strip()
+        return f"Order 1 did best. {standing}".strip()
     return standing or f"{subject} is the best of those tried."
 
 

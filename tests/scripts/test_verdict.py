@@ -115,14 +115,14 @@ def test_order_one_wins_a_tie_and_a_setting_that_diverges_does_not_win(tmp_path)
     fragile = np.where(np.arange(9) % 2, np.nan, 0.99)
     settings = {("frac-sgd", 0.8, 1): 0.9 + LUCK, ("frac-sgd", 1, 1): 0.9 + LUCK}
     verdict = verdict_on(tmp_path, settings | {("frac-sgd", 1.8, 1): fragile})
-    assert verdict.headline == "No fractional order beat order 1."
+    assert verdict.headline == "Order 1 did best."
     assert "4 of all 27 runs diverged" in verdict.cautions[-1]
 
 
 def test_a_median_counts_diverged_runs_as_the_worst(tmp_path):
     mostly_lost = np.where(np.arange(30) % 3, np.nan, 0.01)
     settings = {("frac-sgd", 1, 1): np.full(30, 0.5), ("frac-sgd", 0.6, 1): mostly_lost}
-    assert verdict_on(tmp_path, settings, "error").headline == "No fractional order beat order 1."
+    assert verdict_on(tmp_path, settings, "error").headline == "Order 1 did best."
 
 
 def test_one_seed_proves_nothing(tmp_path):
