@@ -10,6 +10,7 @@ add_library(fracopt_sweep STATIC
   cli/errors.cpp
   cli/flags.cpp
   cli/numbers.cpp
+  sweep/averaging.cpp
   sweep/checksum.cpp
   sweep/files.cpp
   sweep/folder.cpp
