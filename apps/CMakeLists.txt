@@ -10,6 +10,7 @@ add_library(fracopt_sweep STATIC
   cli/errors.cpp
   cli/flags.cpp
   cli/numbers.cpp
+  data/gzip_reader.cpp
   sweep/averaging.cpp
   sweep/checksum.cpp
   sweep/files.cpp
@@ -41,7 +42,7 @@ add_library(fracopt_mnist STATIC
   mnist/product.cpp
   mnist/training.cpp)
 # at::parallel_for is serial without OpenMP.
-target_link_libraries(fracopt_mnist PUBLIC fracopt_sweep PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB)
+target_link_libraries(fracopt_mnist PUBLIC fracopt_sweep PRIVATE OpenMP::OpenMP_CXX)
 
 add_library(fracopt_ar STATIC
   ar/ar.cpp

@@ -25,6 +25,8 @@ struct Command {
 
   std::vector<std::string> optimizers = {"frac-sgd"};
   std::vector<double> orders = {1.2};
+  /// "auto" makes tuning the default.
+  std::string lr = {};
   int64_t seeds = 1;
   int64_t search_seeds = 3;
   std::string device = "auto";

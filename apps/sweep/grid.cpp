@@ -41,6 +41,7 @@ Grid::Grid(const Command& command)
     : command_(command),
       optimizers_(command.optimizers),
       orders_(command.orders),
+      lr_(command.lr),
       seeds_{0, command.seeds},
       search_seeds_(command.search_seeds) {}
 
@@ -51,7 +52,8 @@ void Grid::declare(Flags& flags) {
   flags.choices(command_.optimizer_column, "One or more of", optimizers_, names);
   flags.numbers("order", "Fractional orders: a list a,b or a range start:stop:step", orders_,
                 kOrders);
-  flags.text("lr", "Rates, or auto to tune them (default: one for each optimizer)", lr_);
+  const std::string fallback = lr_.empty() ? " (default: one for each optimizer)" : "";
+  flags.text("lr", "Rates, or auto to tune them" + fallback, lr_);
   flags.numbers("delta", "Values of delta", deltas_, kPositiveNormal);
   flags.integer("seeds", "Runs of each setting", seeds_.count, 1, kMaxRuns);
   flags.integer("first-seed", "The first run's seed", seeds_.first, 0, kMaxFirstSeed);
