@@ -68,9 +68,21 @@ add_library(fracopt_bench STATIC
 target_link_libraries(fracopt_bench
   PUBLIC fracopt_sweep PRIVATE nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 
+add_library(fracopt_linear STATIC
+  data/libsvm.cpp
+  linear/dense_learner.cpp
+  linear/fit.cpp
+  linear/linear.cpp
+  linear/model.cpp
+  linear/model_file.cpp
+  linear/predict.cpp
+  linear/sparse_learner.cpp
+  linear/training_set.cpp)
+target_link_libraries(fracopt_linear PUBLIC fracopt_sweep PRIVATE nlohmann_json::nlohmann_json)
+
 add_executable(fracopt_app main.cpp)
 set_target_properties(fracopt_app PROPERTIES OUTPUT_NAME fracopt)
-target_link_libraries(fracopt_app PRIVATE fracopt_ar fracopt_bench fracopt_mnist)
+target_link_libraries(fracopt_app PRIVATE fracopt_ar fracopt_bench fracopt_linear fracopt_mnist)
 
 # Each file in examples/ becomes a command of its own: spirals.cpp gives bin/spirals.
 file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)

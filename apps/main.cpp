@@ -9,6 +9,7 @@
 #include "bench/bench.h"
 #include "cli/errors.h"
 #include "cli/flags.h"
+#include "linear/linear.h"
 #include "mnist/mnist.h"
 
 namespace fracopt::app {
@@ -24,6 +25,8 @@ constexpr std::array kSubcommands = {
     Subcommand{"mnist", "Train networks on MNIST, over a grid of orders and rates", run_mnist},
     Subcommand{"ar", "Identify an autoregressive model, from generated series or a CSV file",
                run_ar},
+    Subcommand{"linear", "Train an SVM, logistic regression or least squares on a LIBSVM file",
+               run_linear},
     Subcommand{"bench", "Time an optimizer's step beside its rivals", run_bench},
 };
 

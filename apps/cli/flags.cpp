@@ -153,10 +153,12 @@ bool Flags::parse(Arguments arguments) {
   return true;
 }
 
-bool Flags::given(const std::string& name) const {
+bool Flags::given(const std::string& name) const { return find(name).given; }
+
+const Flag& Flags::find(const std::string& name) const {
   const auto flag = std::ranges::find(flags_, name, &Flag::name);
   TORCH_CHECK(flag != flags_.end(), "there is no flag --", name);
-  return flag->given;
+  return *flag;
 }
 
 }  // namespace fracopt::app

@@ -61,10 +61,16 @@ class Flags {
   [[nodiscard]] bool parse(Arguments arguments);
 
   [[nodiscard]] bool given(const std::string& name) const;
+  /// For a flag whose variable belongs to someone else, such as the grid's.
+  template <class T>
+  [[nodiscard]] const T& value(const std::string& name) const {
+    return *std::get<T*>(find(name).variable);
+  }
   [[nodiscard]] const std::vector<Flag>& all() const { return flags_; }
 
  private:
   Flag& add(Flag flag);
+  [[nodiscard]] const Flag& find(const std::string& name) const;
 
   std::string command_;
   std::string about_;

@@ -38,12 +38,16 @@ void append_range(const std::string& text, std::vector<double>& values) {
 
 }  // namespace
 
-double parse_number(std::string_view text) {
+double number_or_nan(std::string_view text) {
   const auto digits = text.substr(text.starts_with('+') && !text.starts_with("+-") ? 1 : 0);
   double value = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-  TORCH_CHECK(error == std::errc() && end == digits.end() && std::isfinite(value), "'", text,
-              "' is not a finite number");
+  return error == std::errc() && end == digits.end() ? value : NAN;
+}
+
+double parse_number(std::string_view text) {
+  const double value = number_or_nan(text);
+  TORCH_CHECK(std::isfinite(value), "'", text, "' is not a finite number");
   return value;
 }
 

@@ -9,6 +9,9 @@ namespace fracopt::app {
 
 inline constexpr int64_t kMaxListLength = 100'000;
 
+/// NaN unless all of `text` is a number.
+double number_or_nan(std::string_view text);
+
 /// These throw a `c10::Error` that quotes what they could not read.
 double parse_number(std::string_view text);
 int64_t parse_integer(std::string_view text);
