@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from apps.linear_harness import Linear
 from apps.mnist_harness import Mnist
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -25,3 +26,8 @@ def real_data():
 @pytest.fixture
 def mnist(fracopt_bin, tmp_path):
     return Mnist(fracopt_bin, tmp_path)
+
+
+@pytest.fixture
+def linear(fracopt_bin, tmp_path):
+    return Linear(fracopt_bin, tmp_path)
