@@ -1,6 +1,5 @@
 #include "mnist/dataset.h"
 
-#include <ATen/Parallel.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/randperm.h>
@@ -55,15 +54,12 @@ Examples Standardization::apply(const LabelledImages& source, const at::Tensor& 
   const auto* centre = mean.const_data_ptr<float>();
   auto* to = images.mutable_data_ptr<float>();
   const auto factor = static_cast<float>(scale);
-  const auto chosen = as_span(rows);
-  at::parallel_for(0, rows.numel(), 1024, [=](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const uint8_t* image = from + chosen[row] * pixels;
-      for (int64_t i = 0; i < pixels; ++i) {
-        to[row * pixels + i] = (static_cast<float>(image[i]) - centre[i]) * factor;
-      }
-    }
-  });
+  for (const int64_t row : as_span(rows)) {
+    const uint8_t* image = from + row * pixels;
+    for (int64_t i = 0; i < pixels; ++i)
+      to[i] = (static_cast<float>(image[i]) - centre[i]) * factor;
+    to += pixels;
+  }
   return {images.to(device), source.labels.index_select(0, rows).to(device, at::kLong)};
 }
 

@@ -192,6 +192,8 @@ void run(Experiment& experiment, Arguments arguments) {
   keep_freed_memory();
   if (experiment.run_instead(context)) return;
 
+  // The data must not depend on the thread count, even by rounding.
+  at::set_num_threads(1);
   const Description description = experiment.prepare(context);
   const Config config{command, arguments, context, description};
   check_description(config);

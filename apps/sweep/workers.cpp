@@ -75,6 +75,9 @@ void Workers::train_own_share(const Stage& stage) const {
     }
   }
   if (kept > 0) std::cerr << c10::str(stage.name, ": kept ", kept, " from before\n");
+  // Largest first, so that the threads finish together.
+  std::ranges::stable_sort(unfinished, std::greater(),
+                           [](const auto* batch) { return batch->runs.size(); });
   train(stage, unfinished);
 }
 
