@@ -92,7 +92,7 @@ void multiply_dense(const at::Tensor& out, const at::Tensor& left, const at::Ten
 
 }  // namespace
 
-void multiply_into(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right) {
+void matrix_product_into(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right) {
   TORCH_CHECK(left.dim() == 3 && right.dim() == 3 && left.size(0) == right.size(0) &&
                   left.size(2) == right.size(1) && out.is_contiguous() &&
                   out.sizes().equals({left.size(0), left.size(1), right.size(2)}),
@@ -105,9 +105,9 @@ void multiply_into(const at::Tensor& out, const at::Tensor& left, const at::Tens
   }
 }
 
-at::Tensor multiply(const at::Tensor& left, const at::Tensor& right) {
+at::Tensor matrix_product(const at::Tensor& left, const at::Tensor& right) {
   auto out = at::empty({left.size(0), left.size(1), right.size(2)}, left.options());
-  multiply_into(out, left, right);
+  matrix_product_into(out, left, right);
   return out;
 }
 

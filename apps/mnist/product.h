@@ -6,7 +6,7 @@ namespace fracopt::app {
 
 /// `at::bmm_out` for float32 and a contiguous `out`. On the CPU it uses LibTorch's oneDNN
 /// micro-kernels, which can be over twice as fast as the BLAS behind `at::bmm`.
-void multiply_into(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right);
-at::Tensor multiply(const at::Tensor& left, const at::Tensor& right);
+void matrix_product_into(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right);
+at::Tensor matrix_product(const at::Tensor& left, const at::Tensor& right);
 
 }  // namespace fracopt::app

@@ -31,8 +31,8 @@ TEST(Product, AgreesWithBmmAcrossTilesAndLayouts) {
     const auto right = at::randn({2, depth, columns});
     const auto expected = left.to(at::kDouble).bmm(right.to(at::kDouble));
     const auto transposed = [](const at::Tensor& x) { return x.mT().contiguous().mT(); };
-    EXPECT_LT(distance(app::multiply(left, right), expected), 1e-3);
-    EXPECT_LT(distance(app::multiply(transposed(left), transposed(right)), expected), 1e-3);
+    EXPECT_LT(distance(app::matrix_product(left, right), expected), 1e-3);
+    EXPECT_LT(distance(app::matrix_product(transposed(left), transposed(right)), expected), 1e-3);
   }
 }
 
