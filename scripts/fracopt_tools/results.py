@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -131,8 +132,10 @@ def read_table(path: Path, first_column: str, further: list[str]) -> pd.DataFram
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB")
     try:
-        table = pd.read_csv(path, skipinitialspace=True, index_col=False).dropna(how="all")
-    except ValueError as error:
+        # pandas only warns when it drops the cells that a row has too many.
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            table = pd.read_csv(path, skipinitialspace=True, index_col=False).dropna(how="all")
+    except (ValueError, pd.errors.ParserWarning) as error:
         raise UserError(f"{path} is not comma-separated UTF-8: {str(error).strip()}") from error
     table = table.rename(columns=str.strip)
     if "optimizer" not in table:
@@ -147,13 +150,14 @@ def read_table(path: Path, first_column: str, further: list[str]) -> pd.DataFram
     require_numbers(table, RUN_COLUMNS[1:], path)
     usable = table["optimizer"].notna() & np.isfinite(table[RUN_COLUMNS[1:]]).all(axis=1)
     if "status" in further:
+        table["status"] = table["status"].astype(str).str.strip().str.lower()
         usable &= table["status"].isin(["ok", "diverged"])
     if not usable.all():
         raise UserError(
             f"{path}: data row {usable.idxmin() + 1} needs an optimizer, order, lr and seed, "
             "and a status of ok or diverged"
         )
-    return table.astype({"optimizer": str})
+    return table.assign(optimizer=table["optimizer"].astype(str).str.strip())
 
 
 def require_numbers(table: pd.DataFrame, columns: list[str], path: Path) -> None:

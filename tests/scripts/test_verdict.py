@@ -134,6 +134,7 @@ def test_one_seed_proves_nothing(tmp_path):
     ("text", "message"),
     [
         ("", "not comma-separated"),
+        (HEADER + "sgd,1,1,0,ok,0,5\n", "not comma-separated"),
         (HEADER, "no runs"),
         ("optimizer,order,seed\nsgd,1,0\n", "lacks .*lr, status"),
         (HEADER + "sgd,1,1,0,ok,high\n", "test_accuracy.*high"),
