@@ -18,7 +18,7 @@ inline constexpr int kAccessBytes = 16;
 
 /// The rules' arithmetic on one number.
 template <class T>
-struct ScalarMath {
+struct ScalarMath : OctavesByBits<ScalarMath<T>, T, T> {
   using Scalar = T;
   using Value = T;
   using Bits = typename PowerFit<T>::Word;

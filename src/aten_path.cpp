@@ -27,6 +27,8 @@ struct TensorMath {
   using Value = at::Tensor;
   using Bits = TensorBits;
 
+  static T splat(T value) { return value; }
+  static Value fma(const Value& a, const auto& b, const Value& c) { return a * b + c; }
   static Value abs(const Value& value) { return value.abs(); }
   static Value sqrt(const Value& value) { return value.sqrt(); }
   static Value is_nan(const Value& value) { return value.ne(value); }

@@ -33,7 +33,7 @@ struct AdagradRule {
 
   template <class M>
   FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
-    const auto gradient = s.shared.gradient(element) * s.gain;
+    const auto gradient = s.shared.gradient(element, s.gain);
     auto direction = gradient;
     if (s.shared.plain == 0) {
       const auto last = last_step(element, s);
@@ -41,14 +41,15 @@ struct AdagradRule {
       auto counted = scaled;
       if (s.bare_accumulator != 0) {
         // The paper's factor is 0 or infinite for an element that stood still; that keeps delta.
-        const auto base = M::select(last > 0, last, s.shared.delta);
+        const auto base = M::select(last > 0.0F, last, s.shared.delta);
         counted = gradient * M::power(base, s.shared.exponent);
       }
-      element.buffers[1] = flush<M>(element.buffers[1] + counted * counted);
-      direction = scaled / (root_of<M>(element.buffers[1]) + s.eps);
+      const auto sum = M::fma(counted, counted, element.buffers[1]);
+      element.buffers[1] = flush_size<M>(sum);
+      direction = scaled / (root_of<M>(sum) + s.eps);
     }
     const auto step = direction * s.rate;
-    element.buffers[0] = flush<M>(M::abs(step));
+    element.buffers[0] = flush_size<M>(M::abs(step));
     s.shared.take_step(element, step);
   }
 };

@@ -54,9 +54,11 @@ struct AdamRule {
   template <class M>
   FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
     const auto scaled =
-        s.shared.template scale<M>(s.shared.gradient(element) * s.gain, last_step(element, s));
-    element.buffers[0] = flush<M>(element.buffers[0] * s.keep[0] + scaled * s.admit[0]);
-    element.buffers[1] = flush<M>(element.buffers[1] * s.keep[1] + scaled * s.admit[1] * scaled);
+        s.shared.template scale<M>(s.shared.gradient(element, s.gain), last_step(element, s));
+    element.buffers[0] =
+        flush<M>(M::fma(element.buffers[0], M::splat(s.keep[0]), scaled * s.admit[0]));
+    element.buffers[1] =
+        flush_size<M>(M::fma(scaled * s.admit[1], scaled, element.buffers[1] * s.keep[1]));
     s.shared.take_step(element, s.next.of(element));
   }
 };

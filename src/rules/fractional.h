@@ -23,11 +23,12 @@ struct Fractional {
   /// Not 0 on the plain first step.
   T plain;
 
+  /// The gradient with its sign and decay, times `gain`.
   template <class M>
-  FRACOPT_INLINE typename M::Value gradient(const Element<M>& element) const {
-    const typename M::Value signed_gradient = element.gradient * direction;
-    if (decay == 0) return signed_gradient;
-    return signed_gradient + element.weight * decay;
+  FRACOPT_INLINE typename M::Value gradient(const Element<M>& element, T gain) const {
+    const typename M::Value undecayed = element.gradient * (direction * gain);
+    if (decay == 0) return undecayed;
+    return undecayed + element.weight * (decay * gain);
   }
 
   template <class M>
@@ -89,12 +90,12 @@ inline double advance_correction(double& correction, double beta) {
   return correction = beta * correction + (1 - beta);
 }
 
-/// The root of a sum of squares, for a divisor. The floor stands in for squares that underflowed,
-/// so that a tiny gradient takes no huge step, and a zero one no 0 / 0, however small `eps` is.
+/// The root of a sum of squares, for a divisor. The added term stands in for squares that
+/// underflowed, so that a tiny gradient takes no huge step, and a zero one no 0 / 0, however small
+/// `eps` is.
 template <class M>
 FRACOPT_INLINE typename M::Value root_of(const typename M::Value& squares) {
-  constexpr auto kFloor = kSmallestNormal<typename M::Scalar>;
-  return M::sqrt(M::select(squares < kFloor, kFloor, squares));
+  return M::sqrt(squares + kSmallestNormal<typename M::Scalar>);
 }
 
 }  // namespace fracopt::detail

@@ -44,8 +44,8 @@ struct MomentumRule {
   template <class M>
   FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
     const auto fresh =
-        s.shared.template scale<M>(s.shared.gradient(element) * s.gain, last_step(element, s));
-    element.buffers[0] = flush<M>(element.buffers[0] * s.keep + fresh);
+        s.shared.template scale<M>(s.shared.gradient(element, s.gain), last_step(element, s));
+    element.buffers[0] = flush<M>(M::fma(element.buffers[0], M::splat(s.keep), fresh));
     s.shared.take_step(element, element.buffers[0] * s.rate);
   }
 };

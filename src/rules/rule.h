@@ -8,7 +8,8 @@
 //   update(element, scalars)   the arithmetic on one Element<M>
 //
 // M is a back end's arithmetic. Its Value is a number on CUDA, a SIMD vector on the CPU and a
-// tensor elsewhere. It also has Scalar, Bits, abs, sqrt, select, power, to_bits and from_bits.
+// tensor elsewhere. It also has Scalar, Bits, splat, fma, abs, sqrt, select, power, is_nan,
+// to_bits and from_bits.
 
 #include <array>
 #include <cfloat>
@@ -60,6 +61,13 @@ template <class M>
 FRACOPT_INLINE typename M::Value flush(const typename M::Value& value) {
   using T = typename M::Scalar;
   return M::select(M::abs(value) < kSmallestNormal<T>, T(0), value);
+}
+
+/// The same for a value that is not negative.
+template <class M>
+FRACOPT_INLINE typename M::Value flush_size(const typename M::Value& size) {
+  using T = typename M::Scalar;
+  return M::select(size < kSmallestNormal<T>, T(0), size);
 }
 
 /// `a − b`, but 0 for equal infinities, such as the entries of a mask.

@@ -29,8 +29,8 @@ struct SgdRule {
   template <class M>
   FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
     const auto step =
-        s.shared.template scale<M>(s.shared.gradient(element) * s.gain, last_step(element, s));
-    element.buffers[0] = flush<M>(M::abs(step));
+        s.shared.template scale<M>(s.shared.gradient(element, s.gain), last_step(element, s));
+    element.buffers[0] = flush_size<M>(M::abs(step));
     s.shared.take_step(element, step);
   }
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-// The rules' arithmetic on the widest vectors of the instruction set being compiled for. It is in
+// Arithmetic on the widest vectors of the instruction set being compiled for. It is in
 // an unnamed namespace so that the linker can never take one set's code for another's.
 
 #if defined(__AVX2__) || defined(__SSE2__)
@@ -16,7 +16,7 @@
 #include "rules/power.h"
 
 namespace fracopt::detail::cpu {
-namespace {  // NOLINT(misc-anonymous-namespace-in-header)
+namespace {
 
 // The intrinsic of this name at the width in use, as in FRACOPT_X86(sqrt_ps).
 #if defined(__AVX512F__)
@@ -41,7 +41,7 @@ template <class T, int kLanes>
 using Vector = typename VectorOf<T, kLanes>::Type;
 
 template <class T>
-struct Simd {
+struct VectorMath : OctavesByBits<VectorMath<T>, T, Vector<T, kVectorBytes / sizeof(T)>> {
   static constexpr int kLanes = kVectorBytes / sizeof(T);
   using Scalar = T;
   using Word = typename PowerFit<T>::Word;
@@ -59,10 +59,6 @@ struct Simd {
   template <class Mask, class Yes, class No>
   FRACOPT_INLINE static Value select(Mask mask, Yes yes, No no) {
     return mask ? yes : no;
-  }
-
-  FRACOPT_INLINE static Value power(Value base, T exponent) {
-    return fast_power<Simd>(base, exponent);
   }
 
   FRACOPT_INLINE static Value fma(Value a, Value b, Value c) {
@@ -87,6 +83,33 @@ struct Simd {
     return value;
 #endif
   }
+
+#if defined(__AVX512F__)
+  FRACOPT_INLINE static Value octave(Value x) {
+    if constexpr (kIsFloat)
+      return _mm512_getexp_ps(x);
+    else
+      return _mm512_getexp_pd(x);
+  }
+  FRACOPT_INLINE static Value mantissa(Value x) {
+    if constexpr (kIsFloat)
+      return _mm512_getmant_ps(x, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero);
+    else
+      return _mm512_getmant_pd(x, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero);
+  }
+  FRACOPT_INLINE static Value fraction(Value y) {
+    if constexpr (kIsFloat)
+      return _mm512_reduce_ps(y, _MM_FROUND_TO_NEG_INF);
+    else
+      return _mm512_reduce_pd(y, _MM_FROUND_TO_NEG_INF);
+  }
+  FRACOPT_INLINE static Value shift_octaves(Value x, Value y) {
+    if constexpr (kIsFloat)
+      return _mm512_scalef_ps(x, y);
+    else
+      return _mm512_scalef_pd(x, y);
+  }
+#endif
 
   FRACOPT_INLINE static Value round_to_half(Value value) {
     return widen(Float16{}, narrow(Float16{}, value));
