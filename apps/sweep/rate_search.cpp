@@ -21,7 +21,7 @@ double RateSearch::rate_at(int position) const {
 std::pair<int64_t, double> RateSearch::rank(const Trials& trials) const {
   auto merits = trials.merits;
   const size_t runs = merits.size() + trials.diverged;
-  if (!medians_ || 2 * merits.size() <= runs) {
+  if (!medians_ || merits.empty() || 10 * trials.diverged > static_cast<int64_t>(runs)) {
     return {trials.diverged, -std::accumulate(merits.begin(), merits.end(), 0.0)};
   }
   std::ranges::sort(merits, std::greater());

@@ -15,7 +15,7 @@ class RateSearch {
   static constexpr int64_t kMostRates = 5 + 2 * (kMostRounds - 1);
 
   /// With `medians`, a rate is judged by its median merit, in which a diverged run is the worst,
-  /// and counts as diverging only if that median does.
+  /// and counts as diverging only if over a tenth of its runs do.
   explicit RateSearch(double middle, bool medians = false) : middle_(middle), medians_(medians) {}
 
   /// Five rates at first, then two: beyond the best if it lies at an edge, or else around it.

@@ -139,7 +139,9 @@ def quartiles_by_step(curves: pd.DataFrame, column: str) -> pd.DataFrame:
         spans = places * SMOOTHED_POINTS // len(steps)
         middles = curves["step"].groupby(spans).transform("mean")
         curves = curves.assign(step=middles).groupby(["seed", "step"])[column].mean().reset_index()
-    return curves.groupby("step")[column].quantile([0.25, 0.5, 0.75]).unstack()
+    values = curves.groupby("step")[column]
+    # The line ends once the few runs that have not overflowed would flatter it.
+    return values.quantile([0.25, 0.5, 0.75]).unstack()[values.count() >= 0.75 * values.size()]
 
 
 def draw_band(axes: Axes, curves: pd.DataFrame, column: str, **style: Any) -> None:

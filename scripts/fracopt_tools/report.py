@@ -1,5 +1,6 @@
 """The report on one sweep, or on several."""
 
+import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ def settings_table(selection: Selection, settings: list[Setting], caption: str) 
                 score.show(summary.value),
                 value_interval(summary, score),
                 f"{score.show_gain(gain.value)} ({verdict.interval(gain, score)})"
-                if gain and gain.has_interval
+                if gain and gain.has_interval and math.isfinite(gain.value)
                 else "",
                 f"{selection.diverged(setting)} of {len(selection.scores[setting])}",
             ]
@@ -82,7 +83,7 @@ def settings_table(selection: Selection, settings: list[Setting], caption: str) 
 
 
 def value_interval(summary: Estimate, metric: Metric) -> str:
-    if not summary.has_interval:
+    if not summary.has_interval or not math.isfinite(summary.value):
         return ""
     return f"{metric.show(summary.low).removesuffix(' %')} to {metric.show(summary.high)}"
 

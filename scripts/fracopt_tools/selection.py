@@ -10,6 +10,8 @@ from fracopt_tools.estimates import Estimate, estimate, paired_gain
 from fracopt_tools.results import Results, Setting, by_setting
 
 LEAST_SEEDS_TO_SPLIT = 3
+# A median hardly notices diverged runs, but a user would. The rate search allows as many.
+LEAST_SHARE_FINISHED = 0.9
 
 
 class Selection:
@@ -54,12 +56,14 @@ class Selection:
         return [best for name in baselines if (best := self.best_of(name))]
 
     def merit(self, setting: Setting) -> tuple[float, float, float]:
-        """A mean leaves diverged runs out, so their share comes first. Order 1 wins a tie."""
+        """The share of runs that finished comes first. Order 1 wins a tie."""
         if setting not in self.trials:
             return (-math.inf, -math.inf, 0)
         trials = self.trials[setting]
         value = self.criterion.sign * estimate(trials, self.results.medians).value
-        finished = 1.0 if self.results.medians else float(np.isfinite(trials).mean())
+        finished = float(np.isfinite(trials).mean())
+        if self.results.medians and finished >= LEAST_SHARE_FINISHED:
+            finished = 1
         return (finished, -math.inf if math.isnan(value) else value, -abs(setting.order - 1))
 
     def rates_tried(self, setting: Setting) -> list[float]:

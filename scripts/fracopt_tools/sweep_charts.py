@@ -185,6 +185,7 @@ def curve_chart(selection: Selection) -> Chart | None:
         axes.set(title=optimizer, xlabel="step")
         if 0 < 500 * curves["step"].min() < curves["step"].max():
             plotting.make_logarithmic(axes, "x")
+    lines = [line for line in lines if not line.empty]
     if not lines:
         return None
     fit_values(all_axes[0], metric, lines)

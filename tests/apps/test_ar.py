@@ -90,12 +90,14 @@ def test_the_papers_experiment_has_the_expected_medians(ar):
     assert 0.02 < (lowest["status"] == "diverged").mean() < 0.06
 
 
-def test_the_rate_search_goes_by_the_median_though_a_few_runs_diverge(ar):
+def test_the_rate_search_goes_by_the_median_unless_many_runs_diverge(ar):
     runs = ar.runs("--optimizer", "frac-sgd", "--order", 0.6, "--lr", "auto", "--steps", 500)
     search = pd.read_csv(ar.out / "search.csv")
     errors = search["error"].where(search["status"] == "ok", np.inf).groupby(search["lr"])
-    assert set(runs["lr"]) == {errors.median().idxmin()}
-    assert errors.max()[runs["lr"][0]] == np.inf
+    diverged = errors.apply(lambda values: np.isinf(values).mean())
+    assert set(runs["lr"]) == {errors.median()[diverged <= 0.1].idxmin()}
+    assert diverged[runs["lr"][0]] > 0
+    assert diverged[errors.median().idxmin()] > 0.1
 
 
 def test_other_coefficients_and_noise_are_identified(ar):

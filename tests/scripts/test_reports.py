@@ -43,6 +43,7 @@ def test_a_sweep_ends_with_a_report_that_can_be_redrawn(tmp_path):
     for words in ("Against tuned Adam", "60 paired fresh seeds"):
         assert words in printed
         assert words in page.text
+    runs.loc[runs["status"] == "diverged", "error"] = float("inf")
     for error in runs.groupby(["optimizer", "order"])["error"].median():
         assert f"{error:#.3g}" in page.text
 

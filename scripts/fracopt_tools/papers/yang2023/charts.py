@@ -74,7 +74,8 @@ def bound_chart(bound: Bound, label: str, caption: str) -> Chart:
     figure, (axes,) = plotting.panels(1)
     orders = np.linspace(0.05, 1.95, 191)
     for index, diameter in enumerate(DIAMETERS):
-        style = plotting.series_style(index) | {"markevery": (5 * index, 20), "markersize": 4}
+        style = plotting.series_style(index)
+        style.update(markevery=(5 * index, 20), markersize=4)
         axes.plot(orders, bound(orders, diameter), label=f"D = {diameter:g}", **style)
     axes.set(xlabel="order", ylabel=label, xlim=(0, 2))
     plotting.make_logarithmic(axes, "y")
