@@ -6,10 +6,10 @@ from pathlib import Path
 
 from fracopt_tools import page
 from fracopt_tools.errors import run_script
-from fracopt_tools.papers import yang2023
+from fracopt_tools.papers import he2018, yang2023
 from fracopt_tools.papers.paper import Workspace
 
-PAPERS = {"yang2023": yang2023.reproduce}
+PAPERS = {"yang2023": yang2023.reproduce, "he2018": he2018.reproduce}
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 
   scripts/sweep.py mnist
   scripts/sweep.py ar --order 0.8,1,1.2 --steps 500 --out results/short
+  scripts/sweep.py linear --train a9a --test a9a.t
   scripts/sweep.py --program build/bin/my_experiment --out results/mine
   scripts/sweep.py --redraw results/short
 
@@ -60,6 +61,8 @@ def sweep(program: Path | None, words: list[str], out: Path | None) -> Path:
         digits = mnist_data.obtain(project.DATA_CACHE)
         print(f"Data: {digits}", file=sys.stderr)
         defaults["--data"] = str(digits.folder)
+    if experiment == "linear":
+        defaults["--method"] = "asg," + defaults.pop("--optimizer")
     added = [word for flag in defaults if flag not in given for word in (flag, defaults[flag])]
     out = out or Path("results", f"sweep-{experiment}")
     binary = program.absolute() if program else command.fracopt_binary()

@@ -48,7 +48,8 @@ def judge(selection: Selection) -> Verdict:
     if order_one is None:
         findings.append("Order 1 is not in this sweep, so there is nothing to say against it.")
     if adam is None:
-        findings.append("Adam is not in this sweep; add it to --optimizer to compare.")
+        flag = results.config.get("optimizer_column", "optimizer")
+        findings.append(f"Adam is not in this sweep; add it to --{flag} to compare.")
 
     notes = cautions(selection, [best, *compared])
     if adam and results.config.get("settings", {}).get("schedule") == "paper":

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
+from apps.linear_harness import libsvm_text, two_classes
 
 from fracopt_tools import project
 from fracopt_tools.papers.paper import Check, Claim
@@ -114,3 +115,19 @@ def test_the_reproduction_has_nine_figures_and_seven_claims(tmp_path):
     assert sum(map(page.text.count, ("Holds.", "Holds in part.", "Does not hold."))) == 7
     assert "growth of Adagrad's accumulator. [does not hold]" in printed
     assert "largest gradient smaller above order 1? Yes" in printed
+
+
+def test_the_second_reproduction_has_three_claims(tmp_path):
+    printed = script("reproduce.py", "--paper", "he2018", "--quick", "--out", tmp_path).stdout
+    page = Page(tmp_path / "report.html")
+    assert len(page.links) == 1
+    assert sum(map(page.text.count, ("Holds.", "Holds in part.", "Does not hold."))) == 3
+    assert "Does SGDE, uniform beat SGDER, uniform?" in printed
+
+
+def test_a_linear_sweep_sets_the_orders_beside_asg(linear):
+    train = linear.write("train", libsvm_text(*two_classes()))
+    flags = "--order 1,1.2 --seeds 3 --passes 2"
+    script("sweep.py", "linear", "--train", train, *flags.split(), "--out", linear.folder / "out")
+    text = Page(linear.folder / "out/report.html").text
+    assert all(word in text for word in ("asg", "frac-sgd", "Against tuned Adam", "train accuracy"))
