@@ -18,6 +18,7 @@ add_library(fracopt_sweep STATIC
   sweep/grid.cpp
   sweep/launcher.cpp
   sweep/optimizers.cpp
+  sweep/order_schedule.cpp
   sweep/progress.cpp
   sweep/rate_search.cpp
   sweep/runner.cpp

@@ -1,7 +1,14 @@
 find_package(GTest REQUIRED)
-include(GoogleTest)
 
 add_subdirectory(library)
 if(FRACOPT_BUILD_APPS)
   add_subdirectory(apps)
+
+  find_program(FRACOPT_PYTEST pytest REQUIRED)
+  foreach(folder apps scripts)
+    add_test(NAME pytest.${folder} COMMAND "${FRACOPT_PYTEST}" -q tests/${folder}
+             WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    set_tests_properties(pytest.${folder} PROPERTIES ENVIRONMENT
+      "FRACOPT_BIN=$<TARGET_FILE:fracopt_app>;FRACOPT_BUILD_DIR=${PROJECT_BINARY_DIR}")
+  endforeach()
 endif()

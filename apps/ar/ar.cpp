@@ -78,6 +78,7 @@ class ArExperiment : public Experiment {
     flags.integer("steps", "Samples to train on; with --input, 100000 or more by default",
                   training_.steps, 1, kMaxSteps);
     training_.optimizer.declare(flags);
+    training_.averaging.declare(flags);
     flags.toggle("delta-in-accumulator", "Use delta in frac-adagrad's sum, unlike the paper",
                  training_.delta_in_accumulator);
     flags.integer("curve-points", "Points of curves.csv for each tenfold of steps",
@@ -89,6 +90,7 @@ class ArExperiment : public Experiment {
     const bool from_file = context.flags.given("input");
     Description description = from_file ? load(context.flags) : generate(context.flags);
     training_.optimizer.check(training_.steps);
+    (void)training_.averaging.options(training_.steps);
     const int64_t lags = problem_.reference.size(0);
     description.score = {from_file ? "least_squares_distance" : "error", false};
     description.validation = description.score;

@@ -35,7 +35,8 @@ class Identification {
     for (size_t i = 0; i < settings.size(); ++i) {
       parameters.push_back({estimates_.emplace_back(problem.reference.size(0), seeds).weights});
     }
-    optimizer_.emplace(settings, parameters, training.optimizer, training.steps);
+    optimizer_.emplace(settings, parameters, training.optimizer, training.steps,
+                       training.averaging);
     adagrad_ = dynamic_cast<FracAdagrad*>(&optimizer_->optimizer());
     if (adagrad_ != nullptr && training.delta_in_accumulator) {
       for (size_t i = 0; i < settings.size(); ++i) adagrad_->options(i).delta_in_accumulator(true);
@@ -49,6 +50,13 @@ class Identification {
   }
 
   void record(int64_t step) {
+    optimizer_->with_result([&] { record_weights(step); });
+  }
+
+  std::vector<Outcome> take_outcomes() { return std::move(outcomes_); }
+
+ private:
+  void record_weights(int64_t step) {
     for (size_t setting = 0; setting < estimates_.size(); ++setting) {
       const Estimates& estimates = estimates_[setting];
       const auto fitted = problem_.to_coefficients.mm(estimates.weights);
@@ -72,9 +80,6 @@ class Identification {
     }
   }
 
-  std::vector<Outcome> take_outcomes() { return std::move(outcomes_); }
-
- private:
   [[nodiscard]] at::Tensor summed_accumulator(const at::Tensor& weights) const {
     if (adagrad_ == nullptr) return at::full({weights.size(1)}, NAN, at::kDouble);
     return adagrad_->inspect(weights).buffers.at("accumulator").sum(0);

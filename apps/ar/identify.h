@@ -27,6 +27,7 @@ struct ArTraining {
   /// Puts `delta` in fractional Adagrad's accumulator under the paper's schedule too.
   bool delta_in_accumulator = false;
   OptimizerSettings optimizer;
+  Averaging averaging;
 };
 
 /// The names of what `identify` records, at the end and along the curve.

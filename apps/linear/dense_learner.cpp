@@ -13,11 +13,9 @@ class DenseLearner final : public Learner {
         batch_size_(batch_size),
         samples_left_(lesson.samples),
         weights_(at::zeros({static_cast<int64_t>(data_.width())}, at::kDouble)),
-        optimizer_({&lesson.run, 1}, {{weights_}}, settings, steps_for(samples_left_, batch_size)) {
+        optimizer_({&lesson.run, 1}, {{weights_}}, settings, steps_for(samples_left_, batch_size),
+                   lesson.averaging) {
     weights_.mutable_grad() = weights_.clone();
-    if (const auto options = lesson.averaging.options(steps_for(samples_left_, batch_size))) {
-      average_.emplace(std::vector{weights_}, *options);
-    }
   }
 
   void learn(std::span<const uint32_t> rows) override {
@@ -29,9 +27,10 @@ class DenseLearner final : public Learner {
   }
 
   [[nodiscard]] std::vector<double> weights() const override {
-    const at::Tensor result = average_ ? average_->average_of(weights_) : weights_;
-    const auto* first = result.const_data_ptr<double>();
-    return {first, first + data_.width()};
+    std::vector<double> result(data_.width());
+    optimizer_.with_result(
+        [&] { std::copy_n(weights_.const_data_ptr<double>(), result.size(), result.data()); });
+    return result;
   }
 
  private:
@@ -49,7 +48,6 @@ class DenseLearner final : public Learner {
   }
 
   void step() {
-    if (average_) average_->update();
     optimizer_.step();
     std::fill_n(gradient(), data_.width(), 0.0);
     gathered_ = 0;
@@ -61,8 +59,8 @@ class DenseLearner final : public Learner {
   int64_t samples_left_;
   int64_t gathered_ = 0;
   at::Tensor weights_;
-  BatchOptimizer optimizer_;
-  std::optional<IterateAverage> average_;
+  /// Reading the result swaps it in and out again.
+  mutable BatchOptimizer optimizer_;
 };
 
 }  // namespace

@@ -50,14 +50,25 @@ void read_into(InputArchive& archive, const std::string& key, const at::Tensor& 
   destination.copy_(stored);
 }
 
-std::string parameter_key(size_t index) {
-  return c10::str(index % 2 == 0 ? "weight" : "bias", index / 2);
+/// With `--average`, the averages are stored under this prefix, for `--evaluate`.
+constexpr const char* kAveraged = "averaged_";
+
+std::string parameter_key(const std::string& prefix, size_t index) {
+  return c10::str(prefix, index % 2 == 0 ? "weight" : "bias", index / 2);
 }
 
-void read_parameters(InputArchive& archive, const Networks& network) {
+void read_parameters(InputArchive& archive, const std::string& prefix, const Networks& network) {
   const auto& parameters = network.parameters().front();
-  for (size_t i = 0; i < parameters.size(); ++i)
-    read_into(archive, parameter_key(i), parameters[i]);
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    read_into(archive, parameter_key(prefix, i), parameters[i]);
+  }
+}
+
+void write_parameters(OutputArchive& archive, const std::string& prefix, const Networks& network) {
+  const auto& parameters = network.parameters().front();
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    archive.write(parameter_key(prefix, i), parameters[i].clone());
+  }
 }
 
 }  // namespace
@@ -83,8 +94,16 @@ Checkpoint::Checkpoint(std::filesystem::path path, const Recipe& recipe, const D
           {"validation images", std::to_string(data.validation.size())},
           {"data checksum", data.fingerprint},
       } {
-  // These schedules' rates depend on where they end, so such a run cannot be lengthened.
-  if (recipe.optimizer.schedule == "linear" || recipe.optimizer.schedule == "cosine") {
+  const OrderSchedule& orders = recipe.optimizer.order_schedule;
+  if (orders.shape != "constant") settings_["--order-schedule"] = orders.shape;
+  if (orders.rate_follows_order) settings_["--rate-follows-order"] = "set";
+  if (recipe.averaging.scheme != "last") settings_["--average"] = recipe.averaging.scheme;
+  // These depend on where the run ends, so such a run cannot be lengthened.
+  for (const std::string& shape :
+       {recipe.optimizer.schedule, orders.shape, recipe.averaging.scheme}) {
+    if (!shape.starts_with("linear") && !shape.starts_with("cosine") &&
+        !shape.starts_with("suffix"))
+      continue;
     settings_["a schedule over --steps"] = std::to_string(recipe.steps);
   }
 }
@@ -97,8 +116,11 @@ void Checkpoint::save(Training& training) const {
   archive.write("widths", c10::IValue(recipe_.architecture.widths));
   archive.write("mean", data_.standardization.mean);
   archive.write("scale", c10::IValue(data_.standardization.scale));
-  const auto& parameters = training.networks().parameters().front();
-  for (size_t i = 0; i < parameters.size(); ++i) archive.write(parameter_key(i), parameters[i]);
+  write_parameters(archive, "", training.networks());
+  if (settings_.contains("--average")) {
+    training.optimizer().with_result(
+        [&] { write_parameters(archive, kAveraged, training.networks()); });
+  }
   // A view would be saved with all of its storage.
   archive.write("history", training.history().clone());
   training.optimizer().save(archive);
@@ -113,16 +135,21 @@ void Checkpoint::save(Training& training) const {
 void Checkpoint::load(Training& training) const {
   about(path_.string(), [&] {
     auto archive = open_archive(path_, data_.train.images.device());
+    // A setting that one side lacks is "none" there.
+    std::map<std::string, std::pair<std::string, std::string>> both;
+    for (const auto& [name, value] : settings_) both[name] = {"none", value};
     for (const auto& stored : read(archive, "settings").toGenericDict()) {
-      const auto& name = stored.key().toStringRef();
-      const auto ours = settings_.contains(name) ? settings_.at(name) : "none";
-      TORCH_CHECK(stored.value().toStringRef() == ours, "its run has ", name, " ",
-                  stored.value().toStringRef(), ", not ", ours, "; choose another --checkpoint");
+      both.try_emplace(stored.key().toStringRef(), "", "none").first->second.first =
+          stored.value().toStringRef();
+    }
+    for (const auto& [name, values] : both) {
+      TORCH_CHECK(values.first == values.second, "its run has ", name, " ", values.first, ", not ",
+                  values.second, "; choose another --checkpoint");
     }
     const int64_t steps = read(archive, "history").toTensor().size(0);
     TORCH_CHECK(steps <= recipe_.steps, "its run is at step ", steps, ", past --steps ",
                 recipe_.steps);
-    read_parameters(archive, training.networks());
+    read_parameters(archive, "", training.networks());
     training.optimizer().load(archive);
     read_into(archive, "history", training.history());
   });
@@ -139,7 +166,7 @@ SavedModel SavedModel::load(const std::filesystem::path& path, c10::Device devic
     model = SavedModel{Networks(architecture, {0}, device),
                        {read(archive, "mean").toTensor(), read(archive, "scale").toDouble()},
                        read(archive, "history").toTensor().size(0)};
-    read_parameters(archive, model->network);
+    read_parameters(archive, settings.contains("--average") ? kAveraged : "", model->network);
   });
   return std::move(*model);
 }

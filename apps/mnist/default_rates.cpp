@@ -24,6 +24,7 @@ constexpr std::array kRates = {
     Rates{"frac-sgd", {3, 0.5}, {0.7, 0.14}},
     Rates{"frac-adagrad", {0.03, 0.03}, {0.02, 0.05}},
     Rates{"frac-momentum", {3, 0.5}, {0.5, 0.2}},
+    Rates{"frac-adam", {0.002, 0.002}, {0.002, 0.005}},
     Rates{"sgd", {10, 1}, {1.5, 0.3}},
     Rates{"momentum", {2, 0.3}, {0.2, 0.1}},
     Rates{"adagrad", {0.02, 0.03}, {0.02, 0.03}},

@@ -49,6 +49,7 @@ class Mnist final : public Experiment {
     flags.choice("loss", "Of the softmax output", recipe_.architecture.loss,
                  {"squared", "cross-entropy"});
     recipe_.optimizer.declare(flags);
+    recipe_.averaging.declare(flags);
 
     flags.section("Single run");
     flags
@@ -134,7 +135,9 @@ class Mnist final : public Experiment {
       }
       batch.progress(static_cast<double>(steps) / static_cast<double>(recipe_.steps));
     }
-    return measure(training, batch.search);
+    std::vector<Outcome> outcomes;
+    training.optimizer().with_result([&] { outcomes = measure(training, batch.search); });
+    return outcomes;
   }
 
  private:
@@ -152,6 +155,7 @@ class Mnist final : public Experiment {
     TORCH_CHECK(recipe_.steps <= kMaxSteps, "--epochs makes ", recipe_.steps,
                 " steps, and the limit is ", kMaxSteps);
     recipe_.optimizer.check(recipe_.steps);
+    (void)recipe_.averaging.options(recipe_.steps);
 
     auto& widths = recipe_.architecture.widths;
     widths = hidden_widths_;

@@ -26,9 +26,11 @@ double Recipe::bytes_per_run() const {
   const auto examples = static_cast<double>(std::max(batch_size, Networks::kMostEvaluatedAtOnce));
   double floats = 2 * static_cast<double>(steps);
   double inputs = 0;
+  // The average, its rounding error, and the weights while it stands in for them.
+  const double averaged = averaging.scheme == "last" ? 0 : 3;
   for (const int64_t width : architecture.widths) {
     // A weight has a gradient, two buffers and a temporary; an activation has two temporaries.
-    floats += static_cast<double>(width) * (5 * inputs + 3 * examples);
+    floats += static_cast<double>(width) * ((5 + averaged) * inputs + 3 * examples);
     inputs = static_cast<double>(width);
   }
   return floats * sizeof(float);
@@ -39,7 +41,7 @@ Training::Training(const Recipe& recipe, const Examples& examples, std::span<con
       examples_(examples),
       distinct_seeds_(seeds_of(runs)),
       networks_(recipe.architecture, seeds_of(runs), examples.images.device()),
-      optimizer_(runs, networks_.parameters(), recipe.optimizer, recipe.steps),
+      optimizer_(runs, networks_.parameters(), recipe.optimizer, recipe.steps, recipe.averaging),
       history_(at::empty({recipe.steps, networks_.size(), 2}, examples.images.options())) {
   distinct_seeds_.erase(std::unique(distinct_seeds_.begin(), distinct_seeds_.end()),
                         distinct_seeds_.end());

@@ -13,6 +13,7 @@ namespace fracopt::app {
 struct Recipe {
   Architecture architecture;
   OptimizerSettings optimizer = {.weight_decay = 1e-4};
+  Averaging averaging = {};
   int64_t steps = 300;
   int64_t batch_size = 200;
 

@@ -19,8 +19,10 @@ using Parameters = std::vector<std::vector<at::Tensor>>;
 
 template <class Options>
 Options fractional(const Run& run, const OptimizerSettings& settings) {
-  const bool paper = settings.schedule == "paper";
-  auto options = paper ? Options::paper(run.lr, run.order) : Options(run.lr).order(run.order);
+  Options options = Options(run.lr).order(run.order);
+  if constexpr (requires { Options::paper(run.lr, run.order); }) {
+    if (settings.schedule == "paper") options = Options::paper(run.lr, run.order);
+  }
   return options.delta(run.delta).weight_decay(settings.weight_decay);
 }
 
@@ -66,6 +68,7 @@ constexpr std::array kOptimizers = {
     Entry{"frac-adagrad", Family::kFractional, make<FracAdagrad, fractional<FracAdagradOptions>>},
     Entry{"frac-momentum", Family::kFractional,
           make<FracMomentum, fractional<FracMomentumOptions>>},
+    Entry{"frac-adam", Family::kFractional, make<FracAdam, fractional<FracAdamOptions>>},
     Entry{"sgd", Family::kDecayingBaseline, make<optim::SGD, baseline<optim::SGDOptions>>},
     Entry{"momentum", Family::kDecayingBaseline, make<optim::SGD, momentum>},
     Entry{"adagrad", Family::kAdaptiveBaseline,
@@ -101,6 +104,7 @@ void OptimizerSettings::declare(Flags& flags) {
                {"paper", "constant", "linear", "cosine"});
   flags.integer("warmup", "Steps over which the rate rises at first", warmup, 0, 1'000'000'000);
   flags.number("weight-decay", "The L2 penalty's factor", weight_decay, kNonNegative);
+  order_schedule.declare(flags);
 }
 
 void OptimizerSettings::check(int64_t total_steps) const {
@@ -108,10 +112,12 @@ void OptimizerSettings::check(int64_t total_steps) const {
               "--warmup needs --schedule constant, linear or cosine");
   TORCH_CHECK(warmup == 0 || warmup < total_steps, "--warmup ", warmup, " is not below the ",
               total_steps, " steps");
+  order_schedule.check(total_steps);
 }
 
 BatchOptimizer::BatchOptimizer(std::span<const Run> runs, const Parameters& parameters,
-                               const OptimizerSettings& settings, int64_t total_steps) {
+                               const OptimizerSettings& settings, int64_t total_steps,
+                               const Averaging& averaging) {
   TORCH_CHECK(!runs.empty() && runs.size() == parameters.size(),
               "each run needs its own list of parameters");
   settings.check(total_steps);
@@ -122,13 +128,30 @@ BatchOptimizer::BatchOptimizer(std::span<const Run> runs, const Parameters& para
   if (settings.schedule == "paper" && entry->family == Family::kDecayingBaseline) {
     for (const auto& run : runs) decaying_rates_.push_back(run.lr);
   }
+  if (entry->family == Family::kFractional) {
+    order_scheduler_ =
+        settings.order_schedule.make(static_cast<Optimizer&>(*optimizer_), total_steps);
+  }
+  if (const auto options = averaging.options(total_steps)) {
+    std::vector<at::Tensor> all;
+    for (const auto& some : parameters) all.insert(all.end(), some.begin(), some.end());
+    average_.emplace(std::move(all), *options);
+  }
 }
 
 void BatchOptimizer::step() {
   ++steps_;
   decay_baseline_rates();
+  if (average_) average_->update();
   optimizer_->step();
   if (scheduler_) scheduler_->step();
+  if (order_scheduler_) order_scheduler_->step();
+}
+
+void BatchOptimizer::with_result(const std::function<void()>& read) {
+  if (average_) average_->swap_in();
+  read();
+  if (average_) average_->swap_out();
 }
 
 void BatchOptimizer::decay_baseline_rates() {
@@ -146,6 +169,8 @@ void BatchOptimizer::save(torch::serialize::OutputArchive& archive) const {
   archive.write("steps", c10::IValue(steps_));
   write("optimizer", *optimizer_);
   if (scheduler_) write("scheduler", *scheduler_);
+  if (order_scheduler_) write("order_scheduler", *order_scheduler_);
+  if (average_) write("average", *average_);
 }
 
 void BatchOptimizer::load(torch::serialize::InputArchive& archive) {
@@ -156,6 +181,8 @@ void BatchOptimizer::load(torch::serialize::InputArchive& archive) {
   };
   read("optimizer", *optimizer_);
   if (scheduler_) read("scheduler", *scheduler_);
+  if (order_scheduler_) read("order_scheduler", *order_scheduler_);
+  if (average_) read("average", *average_);
   c10::IValue steps;
   archive.read("steps", steps);
   steps_ = steps.toInt();

@@ -2,12 +2,16 @@
 
 #include <fracopt/schedulers.h>
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "cli/flags.h"
+#include "sweep/averaging.h"
+#include "sweep/order_schedule.h"
 #include "sweep/run.h"
 
 namespace fracopt::app {
@@ -21,9 +25,10 @@ struct OptimizerSettings {
   std::string schedule = "paper";
   int64_t warmup = 0;
   double weight_decay = 0;
+  OrderSchedule order_schedule = {};
 
   void declare(Flags& flags);
-  /// Refuses a warm-up that does not fit. Call it from `prepare`, before any file is written.
+  /// Refuses a schedule that does not fit. Call it from `prepare`, before any file is written.
   void check(int64_t total_steps) const;
 };
 
@@ -32,10 +37,14 @@ class BatchOptimizer {
  public:
   /// `parameters[i]` belong to `runs[i]`. They may be rows of a tensor that the runs share.
   BatchOptimizer(std::span<const Run> runs, const std::vector<std::vector<at::Tensor>>& parameters,
-                 const OptimizerSettings& settings, int64_t total_steps);
+                 const OptimizerSettings& settings, int64_t total_steps,
+                 const Averaging& averaging = {});
 
-  /// Steps the optimizer, then the schedule.
+  /// Adds the weights to the average, if there is one, and steps the optimizer and its schedules.
   void step();
+
+  /// Calls `read` while the parameters hold the result so far: their average, if there is one.
+  void with_result(const std::function<void()>& read);
 
   torch::optim::Optimizer& optimizer() { return *optimizer_; }
   [[nodiscard]] int64_t steps() const { return steps_; }
@@ -48,6 +57,8 @@ class BatchOptimizer {
 
   std::unique_ptr<torch::optim::Optimizer> optimizer_;
   std::unique_ptr<ScheduledLR> scheduler_;
+  std::unique_ptr<OrderScheduler> order_scheduler_;
+  std::optional<IterateAverage> average_;
   /// The starting rates of a baseline that follows the paper's `lr / √k`; otherwise empty.
   std::vector<double> decaying_rates_;
   int64_t steps_ = 0;

@@ -33,6 +33,8 @@ class OrderScheduler {
   OrderScheduler(Optimizer& optimizer, Function function, EffectiveRate rate = EffectiveRate::kKept)
       : OrderScheduler(optimizer, std::move(function), rate, "OrderScheduler", {}) {}
 
+  virtual ~OrderScheduler() = default;
+
   /// Refuses an order out of range, and then changes nothing.
   void step();
 

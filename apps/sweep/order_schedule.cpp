@@ -1,0 +1,43 @@
+#include "sweep/order_schedule.h"
+
+#include <fracopt/frac_sgd.h>
+
+#include "cli/errors.h"
+#include "cli/numbers.h"
+
+namespace fracopt::app {
+
+void OrderSchedule::declare(Flags& flags) {
+  flags.text("order-schedule",
+             "How the order moves on from --order: constant, linear:FINAL, cosine:FINAL or "
+             "step:STEPS:GAMMA",
+             shape);
+  flags.toggle("rate-follows-order", "Let that change the rate of small steps too",
+               rate_follows_order);
+}
+
+void OrderSchedule::check(int64_t total_steps) const {
+  TORCH_CHECK(!rate_follows_order || shape != "constant",
+              "--rate-follows-order needs --order-schedule");
+  FracSGD stand_in(std::vector<at::Tensor>(), 0);
+  about("--order-schedule", [&] { (void)make(stand_in, total_steps); });
+}
+
+std::unique_ptr<OrderScheduler> OrderSchedule::make(Optimizer& optimizer,
+                                                    int64_t total_steps) const {
+  if (shape == "constant") return nullptr;
+  const auto rate = rate_follows_order ? EffectiveRate::kFollowsOrder : EffectiveRate::kKept;
+  const auto parts = split(shape, ':');
+  if (parts.size() == 2 && parts[0] == "linear") {
+    return std::make_unique<LinearOrder>(optimizer, parse_number(parts[1]), total_steps, rate);
+  }
+  if (parts.size() == 2 && parts[0] == "cosine") {
+    return std::make_unique<CosineOrder>(optimizer, parse_number(parts[1]), total_steps, rate);
+  }
+  TORCH_CHECK(parts.size() == 3 && parts[0] == "step", "'", shape,
+              "' is not one of constant, linear:FINAL, cosine:FINAL, step:STEPS:GAMMA");
+  return std::make_unique<StepOrder>(optimizer, parse_integer(parts[1]), parse_number(parts[2]),
+                                     rate);
+}
+
+}  // namespace fracopt::app
