@@ -8,6 +8,8 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 envs=$root/.envs
+# conda's compilers break in a path with a space.
+[[ $envs == *[[:space:]]* ]] && envs=${XDG_CACHE_HOME:-$HOME/.cache}/fracopt/$(cksum <<<"$root" | cut -d' ' -f1)
 
 fail() {
   echo "env.sh: $1" >&2

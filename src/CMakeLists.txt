@@ -43,7 +43,9 @@ function(fracopt_add_loops name)
   add_library(fracopt_${name} OBJECT cpu/loops.cpp)
   fracopt_configure_part(fracopt_${name})
   target_compile_definitions(fracopt_${name} PRIVATE FRACOPT_LOOP_NAME=${name}_loop)
-  target_compile_options(fracopt_${name} PRIVATE -O3 -fno-math-errno -fno-lto ${ARGN})
+  target_compile_options(fracopt_${name} PRIVATE -O3 -fno-math-errno -fno-lto ${ARGN}
+    # Under AddressSanitizer this check would keep every vector in memory.
+    $<$<CXX_COMPILER_ID:GNU>:-fno-sanitize-address-use-after-scope>)
   target_sources(fracopt PRIVATE $<TARGET_OBJECTS:fracopt_${name}>)
 endfunction()
 

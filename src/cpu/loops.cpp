@@ -5,8 +5,12 @@
 namespace fracopt::detail::cpu {
 namespace {
 
+#ifdef __SANITIZE_ADDRESS__
+constexpr int kBundleSize = 2;  // larger ones take minutes to instrument
+#else
 // Measured: more vectors than this no longer fit the registers.
 constexpr int kBundleSize = kVectorBytes == 64 ? 6 : 4;
+#endif
 // Bundles load in bursts, which hardware prefetchers follow badly. A short span is usually in the
 // cache, where prefetching only costs time. Both are in elements.
 constexpr int64_t kLongSpan = 1 << 16;
