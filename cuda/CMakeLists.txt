@@ -20,7 +20,7 @@ set_target_properties(fracopt_cuda PROPERTIES
   CUDA_STANDARD 20)
 # Without contraction, a result is the same in the packed and the single path, and on the CPU.
 target_compile_options(fracopt_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--threads=0>")
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   target_compile_options(fracopt_cuda PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error>")
 endif()

@@ -3,9 +3,10 @@
 #include <c10/core/InferenceMode.h>
 
 #include <functional>
-#include <iterator>
 #include <unordered_map>
 #include <utility>
+
+#include "state_fields.h"
 
 namespace fracopt::detail {
 namespace {
@@ -63,48 +64,35 @@ at::Tensor copy_to(c10::Device device, const at::Tensor& tensor) {
   return tensor.detach().to(tensor.options().device(device), false, /*copy=*/true);
 }
 
-std::string residual_name(c10::ScalarType type) {
-  return type == at::kHalf ? "residual_float16" : "residual_bfloat16";
-}
+struct StateWriter {
+  Record& record;
+  std::string prefix;
 
-void write_state(const ParamState& state, const Method& method, const std::string& prefix,
-                 Record& record) {
-  const History& history = state.history;
-  record.numbers[prefix + "steps"] = static_cast<double>(history.steps);
-  record.numbers[prefix + "rule_steps"] = static_cast<double>(history.rule_steps);
-  for (size_t i = 0; i < std::size(history.carried); ++i) {
-    record.numbers[c10::str(prefix, "carried", i)] = history.carried[i];
+  void count(const char* name, int64_t value) { number(name, static_cast<double>(value)); }
+  void number(const char* name, double value) { record.numbers[prefix + name] = value; }
+  void tensor(const char* name, const at::Tensor& value, Presence /*presence*/) {
+    if (value.defined()) record.tensors[prefix + name] = copy_to(at::kCPU, value);
   }
-  for (size_t b = 0; b < method.buffer_names.size(); ++b) {
-    record.tensors[prefix + method.buffer_names[b]] = copy_to(at::kCPU, state.buffers[b]);
+};
+
+struct StateReader {
+  const Record& record;
+  std::string prefix;
+  c10::Device device;
+
+  void count(const char* name, int64_t& value) const { value = record.count(prefix + name); }
+  void number(const char* name, double& value) const { value = record.number(prefix + name); }
+  // Types stay as they were saved; the next step converts them if its parameter needs that.
+  void tensor(const char* name, at::Tensor& value, Presence presence) const {
+    if (presence == Presence::kOptional && !record.tensors.contains(prefix + name)) return;
+    value = copy_to(device, record.tensor(prefix + name));
   }
-  if (state.centre.defined()) record.tensors[prefix + "centre"] = copy_to(at::kCPU, state.centre);
-  if (state.residual.defined()) {
-    record.tensors[prefix + residual_name(state.residual_type)] = copy_to(at::kCPU, state.residual);
-  }
-}
+};
 
 std::unique_ptr<ParamState> read_state(const Record& record, const Method& method,
                                        const std::string& prefix, const at::Tensor& param) {
   auto state = std::make_unique<ParamState>(param);
-  History& history = state->history;
-  history.steps = record.count(prefix + "steps");
-  history.rule_steps = record.count(prefix + "rule_steps");
-  for (size_t i = 0; i < std::size(history.carried); ++i) {
-    history.carried[i] = record.number(c10::str(prefix, "carried", i));
-  }
-  // Types stay as they were saved; the next step converts them if its parameter needs that.
-  for (size_t b = 0; b < method.buffer_names.size(); ++b) {
-    state->buffers[b] = copy_to(param.device(), record.tensor(prefix + method.buffer_names[b]));
-  }
-  if (record.tensors.contains(prefix + "centre")) {
-    state->centre = copy_to(param.device(), record.tensor(prefix + "centre"));
-  }
-  for (const c10::ScalarType type : {at::kHalf, at::kBFloat16}) {
-    if (!record.tensors.contains(prefix + residual_name(type))) continue;
-    state->residual = copy_to(param.device(), record.tensor(prefix + residual_name(type)));
-    state->residual_type = type;
-  }
+  visit_fields(*state, method, StateReader{record, prefix, param.device()});
   TORCH_CHECK(state->fits(param), "the checkpoint is damaged: the tensors of ", prefix,
               " have the wrong shape");
   return state;
@@ -127,11 +115,11 @@ Record save_optimizer(const Method& method, const Options& defaults, const Group
   for_each_param(groups, [&](const at::Tensor& param, Position position, const std::string& shape,
                              bool is_repeat) {
     record.texts[prefix_of(position) + "shape"] = shape;
-    const ParamState* state = find_state(states, param);
+    ParamState* state = find_state(states, param);
     if (is_repeat || state == nullptr || state->history.steps == 0) return;
     // Refusing now is better than writing a file that can never be loaded.
     check_fits(*state, param, position);
-    write_state(*state, method, prefix_of(position), record);
+    visit_fields(*state, method, StateWriter{record, prefix_of(position)});
   });
   return record;
 }

@@ -1,0 +1,112 @@
+#pragma once
+
+// Options as the entries of a parameter group. `betas[0]` and `betas[1]` are one tuple, `betas`.
+
+#include <fracopt/options.h>
+
+#include <string>
+#include <vector>
+
+#include "dicts.h"
+
+namespace fracopt::python {
+
+/// Calls `function(name, value)` with a reference to each option, a double or a bool.
+template <class Function>
+void for_each_option(Options& options, Function function) {
+  struct Visitor : OptionVisitor {
+    Function& call;
+    explicit Visitor(Function& callback) : call(callback) {}
+    void number(std::string_view name, double& value, const Range& /*range*/) override {
+      call(name, value);
+    }
+    void flag(std::string_view name, bool& value) override { call(name, value); }
+  } visitor(function);
+  options.visit(visitor);
+}
+
+/// Makes a refusal a ValueError, which is what torch.optim raises for an option out of range.
+template <class Function>
+auto with_value_errors(const Function& function) {
+  try {
+    return function();
+  } catch (const c10::Error& error) {
+    throw py::value_error(error.msg());
+  }
+}
+
+/// Converts one type of options from and to dicts.
+class OptionDicts {
+ public:
+  explicit OptionDicts(Options& model) {
+    for_each_option(model, [&](std::string_view name, auto& /*value*/) {
+      const size_t bracket = name.find('[');
+      Entry entry{key_for(name.substr(0, bracket))};
+      for (Entry& earlier : entries_) {
+        if (!earlier.key.is(entry.key)) continue;
+        ++earlier.tuple_size;
+        ++entry.index;
+      }
+      if (bracket != std::string_view::npos) entry.tuple_size = entry.index + 1;
+      entries_.push_back(std::move(entry));
+    });
+  }
+
+  /// Sets every option from the dict, whose other entries are passed over.
+  void read(const py::dict& dict, Options& options) const {
+    auto entry = entries_.begin();
+    for_each_option(options, [&](std::string_view name, auto& value) {
+      convert(value_in(dict, *entry++), name, value);
+    });
+    with_value_errors([&] { options.check(); });
+  }
+
+  [[nodiscard]] py::dict write(Options& options) const {
+    py::dict dict;
+    auto entry = entries_.begin();
+    for_each_option(options, [&](std::string_view /*name*/, auto value) {
+      const auto& [key, index, tuple_size] = *entry++;
+      if (tuple_size == 0) {
+        dict[key] = value;
+      } else {
+        dict[key] = dict.attr("get")(key, py::tuple()) + py::make_tuple(value);
+      }
+    });
+    return dict;
+  }
+
+ private:
+  struct Entry {
+    py::str key;
+    size_t index = 0;
+    /// 0 for an option that stands alone.
+    size_t tuple_size = 0;
+  };
+
+  static py::object value_in(const py::dict& dict, const Entry& entry) {
+    py::object value = lookup(dict, entry.key);
+    TORCH_CHECK_VALUE(value, "a parameter group lacks the option ", shown(entry.key));
+    if (entry.tuple_size == 0) return value;
+    TORCH_CHECK_TYPE(py::isinstance<py::sequence>(value) && py::len(value) == entry.tuple_size,
+                     std::string(entry.key), " is ", shown(value), ", but must be ",
+                     entry.tuple_size, " numbers");
+    return py::reinterpret_borrow<py::sequence>(value)[entry.index];
+  }
+
+  static void convert(py::handle source, std::string_view name, double& value) {
+    value = as_number(source, name);
+  }
+
+  // Truth alone would take the string "False" for true.
+  static void convert(py::handle source, std::string_view name, bool& value) {
+    value = source.is(py::handle(Py_True));
+    if (value || source.is(py::handle(Py_False))) return;
+    value = source.equal(py::bool_(true));
+    TORCH_CHECK_TYPE(value || source.equal(py::bool_(false)), name, " is ", shown(source),
+                     ", but must be True or False");
+  }
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace fracopt::python

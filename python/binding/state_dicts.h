@@ -1,0 +1,103 @@
+#pragma once
+
+// A parameter's state as its dict in `optimizer.state`. The tensors are shared, not copied.
+
+#include <torch/csrc/autograd/python_variable.h>
+
+#include <vector>
+
+#include "dicts.h"
+#include "state_fields.h"
+
+namespace fracopt::python {
+
+/// Refuses a subclass that keeps its values elsewhere than in its own memory.
+inline void check_unwrapped(const at::Tensor& tensor, const char* role, detail::Position position) {
+  TORCH_CHECK_TYPE(!tensor.key_set().has(c10::DispatchKey::Python), role, position, " is a ",
+                   Py_TYPE(py::cast(tensor).ptr())->tp_name,
+                   "; fracopt steps ordinary tensors, and parameters that were DTensors when they "
+                   "were given to the optimizer");
+}
+
+/// Converts one method's states from and to dicts.
+class StateDicts {
+ public:
+  explicit StateDicts(const detail::Method& method) : method_(&method) {
+    detail::ParamState model((at::Tensor()));
+    visit_fields(model, method, KeyCollector{keys_});
+  }
+
+  void read(const py::dict& dict, detail::Position position, detail::ParamState& state) const {
+    visit_fields(state, *method_, Reader{dict, keys_.data(), position});
+  }
+
+  void write(detail::ParamState& state, const py::dict& dict) const {
+    visit_fields(state, *method_, Writer{dict, keys_.data()});
+  }
+
+ private:
+  struct KeyCollector {
+    std::vector<py::str>& keys;
+
+    void count(const char* name, int64_t /*value*/) { keys.push_back(key_for(name)); }
+    void number(const char* name, double /*value*/) { keys.push_back(key_for(name)); }
+    void tensor(const char* name, const at::Tensor& /*value*/, detail::Presence /*presence*/) {
+      keys.push_back(key_for(name));
+    }
+  };
+
+  struct Reader {
+    const py::dict& dict;
+    const py::str* key;
+    detail::Position position;
+
+    py::object next(const char* name, detail::Presence presence = detail::Presence::kRequired) {
+      py::object value = lookup(dict, *key++);
+      TORCH_CHECK_VALUE(value || presence == detail::Presence::kOptional, "the state of ", position,
+                        " has no '", name, "'; it is damaged or another optimizer's");
+      return value;
+    }
+
+    void count(const char* name, int64_t& value) {
+      const py::object source = next(name);
+      int overflow = 0;
+      value =
+          PyLong_Check(source.ptr()) ? PyLong_AsLongLongAndOverflow(source.ptr(), &overflow) : -1;
+      TORCH_CHECK_VALUE(value >= 0 && value < INT64_MAX, "the state of ", position, " has '", name,
+                        "' of ", shown(source), ", which is no count");
+    }
+
+    void number(const char* name, double& value) { value = as_number(next(name), name); }
+
+    void tensor(const char* name, at::Tensor& value, detail::Presence presence) {
+      const py::object source = next(name, presence);
+      if (!source) return;
+      TORCH_CHECK_TYPE(THPVariable_Check(source.ptr()) &&
+                           THPVariable_Unpack(source.ptr()).layout() == c10::kStrided,
+                       "'", name, "' in the state of ", position, " is not a dense tensor");
+      value = THPVariable_Unpack(source.ptr());
+      check_unwrapped(value, "the state of ", position);
+    }
+  };
+
+  struct Writer {
+    const py::dict& dict;
+    const py::str* key;
+
+    void count(const char* /*name*/, int64_t value) { dict[*key++] = py::int_(value); }
+    void number(const char* /*name*/, double value) { dict[*key++] = py::float_(value); }
+    void tensor(const char* /*name*/, const at::Tensor& value, detail::Presence /*presence*/) {
+      if (value.defined()) {
+        dict[*key] = value;
+      } else if (lookup(dict, *key)) {
+        dict.attr("pop")(*key);
+      }
+      ++key;
+    }
+  };
+
+  const detail::Method* method_;
+  std::vector<py::str> keys_;
+};
+
+}  // namespace fracopt::python

@@ -1,0 +1,4 @@
+# CMake writes _build.py.
+
+VERSION: str
+TORCH_VERSION: str

@@ -1,0 +1,110 @@
+"""Shows the driver this rank's part of parameters that are spread over several ranks."""
+
+import sys
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+import torch
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch.distributed.tensor import DTensor
+
+Groups = list[dict[str, Any]]
+State = dict[Tensor, dict[str, Any]]
+
+
+def is_dtensor(value: object) -> TypeGuard["DTensor"]:
+    # Importing the module is slow, and there is no DTensor until somebody has.
+    module = sys.modules.get("torch.distributed.tensor")
+    return module is not None and isinstance(value, module.DTensor)
+
+
+def is_distributed(param: Tensor) -> bool:
+    """Whether it is a DTensor, or a shard of the first FSDP, which is an ordinary tensor."""
+    return is_dtensor(param) or hasattr(param, "_fsdp_flattened")
+
+
+def _is_whole(param: Tensor) -> bool:
+    if is_dtensor(param):
+        return all(placement.is_replicate() for placement in param.placements)
+    return not is_distributed(param)
+
+
+class LocalView:
+    """An optimizer's groups and state, with each DTensor's local shard in its place."""
+
+    def __init__(self, groups: Groups, state: State, with_gradients: bool = False) -> None:
+        self._whole_state = state
+        self.shards: dict[Tensor, Tensor] = {}
+        self.state: State = {}
+        self.groups: Groups = []
+        for number, group in enumerate(groups):
+            if group.get("radius") and not all(map(_is_whole, group["params"])):
+                raise ValueError(
+                    f"group {number} has a radius and sharded parameters, but a shard does not "
+                    "know the norm of the whole; set radius to 0, or use DistributedDataParallel"
+                )
+            for param in group["params"]:
+                shard = self.shards[param] = _shard_of(param, with_gradients)
+                self.state[shard] = {
+                    name: _local_value(name, value, param)
+                    for name, value in state.get(param, {}).items()
+                }
+            self.groups.append(group | {"params": [self.shards[p] for p in group["params"]]})
+
+    def write_back(self) -> None:
+        """Keeps the state as DTensors, so that a distributed checkpoint can join and split it."""
+        for param, shard in self.shards.items():
+            if not (local := self.state[shard]):
+                continue
+            entry = self._whole_state.setdefault(param, {})
+            fresh = {name: _whole_value(local[name], entry.get(name), param) for name in local}
+            entry.clear()
+            entry.update(fresh)
+            if shard.grad is not None and shard is not param:
+                torch.autograd.graph.increment_version(param)
+
+
+def _shard_of(param: Tensor, with_gradient: bool) -> Tensor:
+    if not is_dtensor(param):
+        return param
+    if any(placement.is_partial() for placement in param.placements):
+        raise ValueError("a parameter with a Partial placement cannot be stepped rank by rank")
+    shard = param._local_tensor.detach()
+    gradient = param.grad
+    if with_gradient and gradient is not None:
+        if not is_dtensor(gradient):
+            raise TypeError("a parameter is a DTensor, but its gradient is not")
+        if gradient.placements != param.placements:
+            gradient = gradient.redistribute(param.device_mesh, param.placements)
+        shard.grad_dtype = None
+        # to_local() would go through autograd, and not wait for a pending collective.
+        local = gradient._local_tensor
+        shard.grad = local.wait() if hasattr(local, "wait") else local
+    return shard
+
+
+def _local_value(name: str, value: object, param: Tensor) -> object:
+    if not is_dtensor(param) or not isinstance(value, Tensor):
+        return value
+    if not is_dtensor(value) or value.placements != param.placements:
+        raise ValueError(
+            f"the state '{name}' is not sharded as its parameter is. To load a full state dict, "
+            "use torch.distributed.checkpoint.state_dict.set_optimizer_state_dict"
+        )
+    return value._local_tensor
+
+
+def _whole_value(local: object, previous: object, param: Tensor) -> object:
+    if not is_dtensor(param) or not isinstance(local, Tensor):
+        return local
+    if is_dtensor(previous) and previous._local_tensor is local:
+        return previous
+    from torch.distributed.tensor import DTensor
+
+    # The state of a complex parameter has one more dimension.
+    model = torch.empty_strided(param.shape, param.stride(), dtype=param.dtype, device="meta")
+    model = torch.view_as_real(model) if param.is_complex() else model
+    return DTensor.from_local(
+        local, param.device_mesh, param.placements, shape=model.shape, stride=model.stride()
+    )

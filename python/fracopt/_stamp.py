@@ -1,0 +1,36 @@
+"""The entry of each parameter group that says whose state dict it is, and of which format.
+
+It lives in the groups because torch.distributed.checkpoint carries nothing but groups and state.
+"""
+
+from typing import Any
+
+from ._extension import native
+
+KEY = "fracopt"
+
+
+def make(optimizer: str, has_state: bool = False) -> dict[str, Any]:
+    return {"optimizer": optimizer, "format_version": native.FORMAT_VERSION, "has_state": has_state}
+
+
+def check(state_dict: dict[str, Any], optimizer: str) -> None:
+    if not {"state", "param_groups"} <= state_dict.keys():
+        raise ValueError("the state dict is not an optimizer's; it may be a model's")
+    for group in state_dict["param_groups"]:
+        stamp = group.get(KEY)
+        if not isinstance(stamp, dict) or "format_version" not in stamp:
+            raise ValueError(f"the state dict is of another library's optimizer, not {optimizer}")
+        if stamp["format_version"] not in range(1, native.FORMAT_VERSION + 1):
+            raise ValueError(
+                f"the state dict has format version {stamp['format_version']}, but this release "
+                f"reads up to version {native.FORMAT_VERSION}; upgrade fracopt"
+            )
+        if stamp["optimizer"] != optimizer:
+            raise ValueError(f"the state dict is of {stamp['optimizer']}, not {optimizer}")
+        if stamp["has_state"] and not any(state_dict["state"].values()):
+            raise ValueError(
+                "the state dict has lost the state that it was saved with. "
+                "torch.distributed.checkpoint loads only entries that exist already, so load into "
+                "get_optimizer_state_dict(model, optimizer), called while no gradient is set"
+            )
