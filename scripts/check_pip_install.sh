@@ -11,7 +11,7 @@ python=${PYTHON:-python3}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-"$python" -m pip install --quiet --target "$work/tools" scikit-build-core pytest
+"$python" -m pip install --quiet --target "$work/tools" scikit-build-core cmake ninja pytest
 export PYTHONPATH=$work/tools:$work/package
 "$python" -m pip install --no-build-isolation --no-deps --no-cache-dir --target "$work/package" \
   "$@" "git+file://$root@$(git -C "$root" rev-parse HEAD)"

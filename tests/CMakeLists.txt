@@ -12,3 +12,9 @@ if(FRACOPT_BUILD_APPS)
       "FRACOPT_BIN=$<TARGET_FILE:fracopt_app>;FRACOPT_BUILD_DIR=${PROJECT_BINARY_DIR}")
   endforeach()
 endif()
+
+if(TARGET fracopt_python)
+  add_test(NAME pytest.python COMMAND "${Python_EXECUTABLE}" -m pytest -q tests/python
+           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  set_tests_properties(pytest.python PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endif()

@@ -18,7 +18,7 @@ from ._option_types import SGDEOptions, SGDEROptions, StepOptions
 class SGDE(Optimizer):
     """`w ← w − lr / t^lr_power · g`, then, given a `radius`, a projection on that ball."""
 
-    def __init__(self, params: ParamsT, lr: float | Tensor, **options: Unpack[SGDEOptions]):
+    def __init__(self, params: ParamsT, lr: float | Tensor, **options: Unpack[SGDEOptions]) -> None:
         super().__init__(params, lr, options)
 
     @classmethod
@@ -41,7 +41,9 @@ class SGDE(Optimizer):
 class SGDER(Optimizer):
     """`w ← w − 2·lr / (t + 1) · (g + regularization · (w − w₁))`."""
 
-    def __init__(self, params: ParamsT, lr: float | Tensor, **options: Unpack[SGDEROptions]):
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor, **options: Unpack[SGDEROptions]
+    ) -> None:
         super().__init__(params, lr, options)
 
     @classmethod
@@ -61,7 +63,7 @@ class SGDER(Optimizer):
 class ASG(Optimizer):
     """`w ← w₁ − lr / √t · (g₁ + … + g_t)`."""
 
-    def __init__(self, params: ParamsT, lr: float | Tensor, **options: Unpack[StepOptions]):
+    def __init__(self, params: ParamsT, lr: float | Tensor, **options: Unpack[StepOptions]) -> None:
         super().__init__(params, lr, options)
 
     @classmethod

@@ -14,7 +14,9 @@ from ._option_types import FracAdagradOptions, FracAdamOptions, FracMomentumOpti
 class FracSGD(Optimizer):
     """Fractional SGD: `θ ← θ − lr · g · (d + delta)^(1 − order) / Γ(2 − order)`."""
 
-    def __init__(self, params: ParamsT, lr: float | Tensor, **options: Unpack[FracSGDOptions]):
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor, **options: Unpack[FracSGDOptions]
+    ) -> None:
         super().__init__(params, lr, options)
 
     @classmethod
@@ -26,7 +28,9 @@ class FracSGD(Optimizer):
 class FracAdagrad(Optimizer):
     """Adagrad on the fractional gradient `g · (d + delta)^(1 − order)`."""
 
-    def __init__(self, params: ParamsT, lr: float | Tensor, **options: Unpack[FracAdagradOptions]):
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor, **options: Unpack[FracAdagradOptions]
+    ) -> None:
         super().__init__(params, lr, options)
 
     @classmethod
@@ -38,7 +42,9 @@ class FracAdagrad(Optimizer):
 class FracMomentum(Optimizer):
     """Fractional SGD with a bias-corrected moving average, in one buffer."""
 
-    def __init__(self, params: ParamsT, lr: float | Tensor, **options: Unpack[FracMomentumOptions]):
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor, **options: Unpack[FracMomentumOptions]
+    ) -> None:
         super().__init__(params, lr, options)
 
     @classmethod
@@ -50,5 +56,7 @@ class FracMomentum(Optimizer):
 class FracAdam(Optimizer):
     """Adam, or AdamW with `decoupled_weight_decay`, on the fractional gradient."""
 
-    def __init__(self, params: ParamsT, lr: float | Tensor, **options: Unpack[FracAdamOptions]):
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor, **options: Unpack[FracAdamOptions]
+    ) -> None:
         super().__init__(params, lr, options)

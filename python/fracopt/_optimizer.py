@@ -15,7 +15,7 @@ from torch.optim.optimizer import (
 
 from . import _stamp
 from ._extension import native
-from ._shards import LocalView, is_distributed
+from ._shards import LocalView, gatherable, is_distributed
 
 Loss = TypeVar("Loss")
 
@@ -69,7 +69,11 @@ class Optimizer(torch.optim.Optimizer):
 
     def _describe_unknown(self, names: Iterable[str], options: Mapping[str, object]) -> str | None:
         unknown = ", ".join(repr(name) for name in names if name not in options)
-        return f"{self._name} has no option {unknown}; it has {', '.join(options)}" if unknown else None
+        return (
+            f"{self._name} has no option {unknown}; it has {', '.join(options)}"
+            if unknown
+            else None
+        )
 
     def _params(self) -> Iterable[Tensor]:
         return (param for group in self.param_groups for param in group["params"])
@@ -141,12 +145,13 @@ class Optimizer(torch.optim.Optimizer):
     def state_dict(self) -> StateDict:
         """As in torch.optim, it shares the state's tensors; `copy.deepcopy` it to keep a copy."""
 
-        def stamp(_: torch.optim.Optimizer, state_dict: StateDict) -> None:
+        def finish(_: torch.optim.Optimizer, state_dict: StateDict) -> None:
+            state_dict["state"] = {key: gatherable(e) for key, e in state_dict["state"].items()}
             for group in state_dict["param_groups"]:
                 group.update(self._stepper.checked_options(group))
                 group[_stamp.KEY] = _stamp.make(self._name, any(self.state.values()))
 
-        with self.register_state_dict_post_hook(stamp, prepend=True):
+        with self.register_state_dict_post_hook(finish, prepend=True):
             return super().state_dict()
 
     def load_state_dict(self, state_dict: StateDict) -> None:

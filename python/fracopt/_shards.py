@@ -65,6 +65,16 @@ class LocalView:
                 torch.autograd.graph.increment_version(param)
 
 
+def gatherable(entry: dict[str, Any]) -> dict[str, Any]:
+    """Widens a sharded int16 residual, a type that Gloo cannot gather. A step narrows it again."""
+    widened = {
+        name: value.int()
+        for name, value in entry.items()
+        if is_dtensor(value) and value.dtype == torch.int16
+    }
+    return entry | widened if widened else entry
+
+
 def _shard_of(param: Tensor, with_gradient: bool) -> Tensor:
     if not is_dtensor(param):
         return param

@@ -1,0 +1,148 @@
+#!/usr/bin/env python3
+"""Times fracopt's Python step beside pure-PyTorch forms of the same rule, taking turns in one run.
+
+The PyPI packages fracgrad and adancfgd join in where they are installed and run. Their rules differ
+from ours, so they are shown but are not part of the ratio.
+"""
+
+import argparse
+import importlib
+import math
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+import fracopt
+
+Step = Callable[[], object]
+
+RATE, ORDER, DELTA = 1e-3, 1.2, 1e-3
+GAIN = RATE / math.gamma(2 - ORDER)
+SECONDS_PER_TURN = 0.02
+
+
+def layer(inputs: int, outputs: int) -> list[tuple[int, ...]]:
+    return [(outputs, inputs), (outputs,)]
+
+
+NORM: list[tuple[int, ...]] = [(768,), (768,)]
+BLOCK = 2 * NORM + layer(768, 2304) + layer(768, 768) + layer(768, 3072) + layer(3072, 768)
+SHAPES = {
+    "mnist": layer(784, 64) + 2 * layer(64, 64) + layer(64, 10),
+    "gpt2": [(50257, 768), (1024, 768), *12 * BLOCK, *NORM],
+}
+
+
+def foreach(weights: list[Tensor], gradients: list[Tensor], sizes: list[Tensor]) -> None:
+    torch._foreach_add_(sizes, DELTA)
+    torch._foreach_log_(sizes)
+    torch._foreach_mul_(sizes, 1 - ORDER)
+    torch._foreach_exp_(sizes)
+    torch._foreach_mul_(sizes, gradients)
+    torch._foreach_mul_(sizes, GAIN)
+    torch._foreach_sub_(weights, sizes)
+    torch._foreach_abs_(sizes)
+
+
+def in_place(weights: list[Tensor], gradients: list[Tensor], sizes: list[Tensor]) -> None:
+    # exp and log are faster than pow, and a tensor at a time stays in the cache.
+    for weight, gradient, size in zip(weights, gradients, sizes, strict=True):
+        weight.sub_(size.add_(DELTA).log_().mul_(1 - ORDER).exp_().mul_(gradient).mul_(GAIN))
+        size.abs_()
+
+
+def compiled_by_tensor() -> Callable[[list[Tensor], list[Tensor], list[Tensor]], None]:
+    """One kernel for all shapes, which is much quicker to compile for a large model."""
+    kernel = torch.compile(in_place, dynamic=True, fullgraph=True)
+
+    def step(*lists: list[Tensor]) -> None:
+        for tensors in zip(*lists, strict=True):
+            kernel(*([tensor.view(-1)] for tensor in tensors))
+
+    return step
+
+
+def fracgrad(params: list[Tensor]) -> Step:
+    package = importlib.import_module("FracGrad")
+    step: Step = package.SGD(params, operator=package.fractional(ORDER), lr=RATE).step
+    return step
+
+
+def adancfgd(params: list[Tensor]) -> Step:
+    step: Step = importlib.import_module("adancfgd").AdaFGD(params, lr=RATE, alpha=ORDER).step
+    return step
+
+
+def with_gradients(gradients: list[Tensor]) -> list[Tensor]:
+    params = [torch.zeros_like(gradient, requires_grad=True) for gradient in gradients]
+    for param, gradient in zip(params, gradients, strict=True):
+        param.grad = gradient
+    return params
+
+
+def warmed_up(step: Step) -> Step:
+    for _ in range(2):
+        step()
+    return step
+
+
+def time_in_turns(steps: dict[str, Step], turns: int) -> dict[str, list[float]]:
+    seconds: dict[str, list[float]] = {name: [] for name in steps}
+    for _ in range(turns):
+        for name, step in steps.items():
+            start, calls = time.perf_counter(), 0
+            while (elapsed := time.perf_counter() - start) < SECONDS_PER_TURN or calls == 0:
+                step()
+                calls += 1
+            seconds[name].append(elapsed / calls)
+    return seconds
+
+
+def measure(model: str, turns: int, whole_graph: bool) -> None:
+    gradients = [torch.randn(shape) for shape in SHAPES[model]]
+    params = with_gradients(gradients)
+    steps = {"fracopt": warmed_up(fracopt.FracSGD(params, RATE, order=ORDER, delta=DELTA).step)}
+    forms = {"foreach": foreach, "in place": in_place, "compiled by tensor": compiled_by_tensor()}
+    if whole_graph:
+        forms["compiled whole"] = torch.compile(lambda *lists: in_place(*lists), dynamic=False)
+    for name, form in forms.items():
+        weights, sizes = ([torch.zeros_like(each) for each in gradients] for _ in range(2))
+        steps[name] = warmed_up(partial(form, weights, gradients, sizes))
+        for weight, param in zip(weights[-4:], params[-4:], strict=True):
+            torch.testing.assert_close(weight, param.detach(), rtol=1e-4, atol=0)
+    print(f"{model}: {sum(map(torch.numel, params)):,} elements, {torch.get_num_threads()} threads")
+    for package in (fracgrad, adancfgd):
+        try:
+            steps[package.__name__] = warmed_up(package(with_gradients(gradients)))
+        except Exception as error:  # whatever another's code may raise
+            print(f"  {package.__name__} does not run: {type(error).__name__}: {error}")
+
+    seconds = time_in_turns(steps, turns)
+    medians = {name: statistics.median(values) for name, values in seconds.items()}
+    for name, values in seconds.items():
+        print(
+            f"  {name:20}{medians[name] * 1e6:12,.1f} µs {medians[name] / medians['fracopt']:7.2f}×"
+            f"  ({min(values) * 1e6:,.1f} to {max(values) * 1e6:,.1f})"
+        )
+    ratio = min(medians[name] for name in forms) / medians["fracopt"]
+    print(f"  FracSGD is {ratio:.2f}× as fast as the fastest pure-PyTorch form", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--turns", type=int, default=9)
+    parser.add_argument("--quick", action="store_true", help="do not compile a model as one graph")
+    args = parser.parse_args()
+    if args.turns < 1:
+        parser.error("--turns must be at least 1")
+    for model in args.model:
+        measure(model, args.turns, whole_graph=not args.quick)
+
+
+if __name__ == "__main__":
+    main()

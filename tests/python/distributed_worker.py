@@ -1,0 +1,114 @@
+"""One of two Gloo ranks: `distributed_worker.py RANK FOLDER`. A failed check ends it."""
+
+import copy
+import datetime
+import sys
+
+import pytest
+import torch
+import torch.distributed as dist
+import torch.distributed.checkpoint as dcp
+from torch.distributed.checkpoint import state_dict as state_dicts
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import DTensor
+from training import SETTINGS
+
+import fracopt
+
+RANK, FOLDER = int(sys.argv[1]), sys.argv[2]
+OWN_ROWS = slice(4 * RANK, 4 * RANK + 4)
+
+
+def network(dtype=torch.float64):
+    torch.manual_seed(0)
+    # Five rows split unevenly, and one row leaves a rank an empty shard.
+    return torch.nn.Sequential(torch.nn.Linear(3, 5), torch.nn.Tanh(), torch.nn.Linear(5, 1)).to(
+        dtype
+    )
+
+
+def sharded(dtype=torch.float64):
+    return fully_shard(network(dtype), mesh=dist.init_device_mesh("cpu", (2,)))
+
+
+def make(name, model, **changes):
+    return getattr(fracopt, name)(model.parameters(), 0.05, **SETTINGS[name] | changes)
+
+
+def train(model, optimizer, rows, steps=range(4)):
+    for step in steps:
+        batch = torch.randn(8, 3, generator=torch.Generator().manual_seed(step))[rows]
+        (model(batch.to(next(model.parameters()).dtype)) - 1).square().mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    whole = [p.full_tensor() if isinstance(p, DTensor) else p for p in model.parameters()]
+    return torch.cat([param.detach().flatten() for param in whole])
+
+
+def check_against_one_process(name, model, **changes):
+    result = train(model, make(name, model, **changes), OWN_ROWS)
+    results = [torch.empty_like(result) for _ in range(2)]
+    dist.all_gather(results, result)
+    assert torch.equal(*results), name
+    alone = network()
+    expected = train(alone, make(name, alone, **changes), slice(None))
+    torch.testing.assert_close(result, expected, rtol=1e-10, atol=1e-12)
+
+
+def check_radius_is_refused():
+    with pytest.raises(ValueError, match="radius and sharded"):
+        make("SGDE", sharded())
+    optimizer = make("SGDE", sharded(), radius=0)
+    optimizer.param_groups[0]["radius"] = 1
+    with pytest.raises(ValueError, match="radius and sharded"):
+        optimizer.step()
+
+
+def check_checkpoint(label, **settings):
+    options = state_dicts.StateDictOptions(**settings)
+    model, resumed = sharded(torch.bfloat16), sharded(torch.bfloat16)
+    optimizer, fresh = make("FracAdam", model), make("FracAdam", resumed, order=0.5)
+    train(model, optimizer, OWN_ROWS)
+    saved = state_dicts.get_optimizer_state_dict(model, optimizer, options=options)
+    if options.full_state_dict:
+        loaded = copy.deepcopy(saved)
+        with pytest.raises(ValueError, match="not sharded as its parameter is"):
+            fresh.load_state_dict(saved)
+    else:
+        dcp.save(saved, checkpoint_id=f"{FOLDER}/{label}")
+        loaded = state_dicts.get_optimizer_state_dict(resumed, fresh, options=options)
+        dcp.load(loaded, checkpoint_id=f"{FOLDER}/{label}")
+    state_dicts.set_optimizer_state_dict(resumed, fresh, loaded, options=options)
+    resumed.load_state_dict(model.state_dict())
+    later = range(4, 7)
+    assert torch.equal(
+        train(resumed, fresh, OWN_ROWS, later), train(model, optimizer, OWN_ROWS, later)
+    )
+    param, twin = next(model.parameters()), next(resumed.parameters())
+    assert torch.equal(optimizer.inspect(param).last_step, fresh.inspect(twin).last_step)
+
+
+def check_loading_into_no_state_is_refused():
+    model = sharded()
+    optimizer, fresh = make("FracSGD", model), make("FracSGD", model)
+    train(model, optimizer, OWN_ROWS)
+    dcp.save(optimizer.state_dict(), checkpoint_id=f"{FOLDER}/bare")
+    loaded = fresh.state_dict()
+    dcp.load(loaded, checkpoint_id=f"{FOLDER}/bare")
+    with pytest.raises(ValueError, match="has lost the state"):
+        fresh.load_state_dict(loaded)
+
+
+dist.init_process_group(
+    "gloo", f"file://{FOLDER}/store", datetime.timedelta(seconds=120), world_size=2, rank=RANK
+)
+for name in SETTINGS:
+    check_against_one_process(name, torch.nn.parallel.DistributedDataParallel(network()))
+    check_against_one_process(name, sharded(), **{"radius": 0} if name == "SGDE" else {})
+check_radius_is_refused()
+check_checkpoint("nested")
+check_checkpoint("flat", flatten_optimizer_state_dict=True)
+check_checkpoint("full", full_state_dict=True)
+check_loading_into_no_state_is_refused()
+dist.barrier()
+dist.destroy_process_group()
