@@ -9,6 +9,7 @@ import os
 import torch
 import torch.distributed as dist
 from torch import nn
+from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 
 import fracopt
@@ -28,7 +29,7 @@ def main() -> None:
     torch.manual_seed(0)
     model: nn.Module = nn.Sequential(nn.Linear(8, 64), nn.Tanh(), nn.Linear(64, 1)).to(device)
     if shard:
-        fully_shard(model, mesh=dist.init_device_mesh(device, (dist.get_world_size(),)))
+        fully_shard(model, mesh=init_device_mesh(device, (dist.get_world_size(),)))
     else:
         model = nn.parallel.DistributedDataParallel(model)
     # After sharding, which replaces the parameters.

@@ -85,7 +85,9 @@ def run(
     torch.manual_seed(seed)
     model = network()
     optimizer = kind(model.parameters(), **setting)
-    batches = [rows for _ in range(passes) for rows in torch.randperm(len(train[1])).split(BATCH)]
+    batches = [
+        rows for _ in range(passes) for rows in torch.split(torch.randperm(len(train[1])), BATCH)
+    ]
     steps, warmup = len(batches), WARMUP_SHARE * len(batches)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / warmup, (steps - step) / (steps - warmup))
@@ -97,7 +99,7 @@ def run(
         optimizer.step()
         schedule.step()
     with torch.no_grad():
-        guesses = torch.cat([model(images).argmax(1) for images in judge[0].split(500)])
+        guesses = torch.cat([model(images).argmax(1) for images in torch.split(judge[0], 500)])
     values = [value for entry in optimizer.state.values() for value in entry.values()]
     state_bytes = sum(value.nbytes for value in values if isinstance(value, Tensor))
     size = sum(param.numel() for param in model.parameters())

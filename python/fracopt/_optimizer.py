@@ -6,6 +6,8 @@ from typing import Any, TypeVar, overload
 
 import torch
 from torch import Tensor
+from torch._C._autograd import _profiler_enabled
+from torch._compile import _disable_dynamo
 from torch.optim.optimizer import (
     ParamsT,
     StateDict,
@@ -119,7 +121,7 @@ class Optimizer(torch.optim.Optimizer):
             or self._optimizer_step_post_hooks
             or _global_optimizer_pre_hooks
             or _global_optimizer_post_hooks
-            or torch.autograd._profiler_enabled()
+            or _profiler_enabled()
         ):
             return self._watched_step(*args, **kwargs)
         return self._step(*args, **kwargs)
@@ -140,7 +142,7 @@ class Optimizer(torch.optim.Optimizer):
             self._stepper.step(self.param_groups, self.state)
         return loss
 
-    _watched_step = torch._disable_dynamo(torch.optim.Optimizer.profile_hook_step(_step))
+    _watched_step = _disable_dynamo(torch.optim.Optimizer.profile_hook_step(_step))
 
     def state_dict(self) -> StateDict:
         """As in torch.optim, it shares the state's tensors; `copy.deepcopy` it to keep a copy."""
