@@ -10,13 +10,14 @@ mkdir -p "${1:-$root/.deps}"
 deps=$(cd "${1:-$root/.deps}" && pwd)
 cd "$("$root/scripts/env.sh" printenv CONDA_PREFIX)"
 
-mapfile -t boost < <(bin/*-linux-gnu-c++ -std=c++20 -M -Iinclude -x c++ include/boost/tokenizer.hpp |
+tools=bin/$(uname -m)-conda-linux-gnu
+mapfile -t boost < <("$tools-c++" -std=c++20 -M -Iinclude -x c++ include/boost/tokenizer.hpp |
   grep -oE 'include/boost/[^ ]+' | sort -u)
 cp -a --parents --target-directory "$deps" "${boost[@]}" \
   include/{cxxopts.hpp,gmock,gtest,indicators,nlohmann,zconf.h,zlib.h} \
   lib/cmake/{GTest,cxxopts,indicators} share/cmake/nlohmann_json lib/lib{gmock,gtest,z.so}*
 # GoogleTest may need a newer C++ library than the other machine has.
-bin/*-linux-gnu-strip -o "$deps/lib/libstdc++.so.6" lib/libstdc++.so.6
+"$tools-strip" -o "$deps/lib/libstdc++.so.6" lib/libstdc++.so.6
 
 if [[ -d ${FRACOPT_DATA:-}/mnist ]]; then cp -r --no-preserve=mode "$FRACOPT_DATA/mnist" "$deps"; fi
 du -sh "$deps"

@@ -38,6 +38,7 @@ class Optimizer : public torch::optim::Optimizer {
 
   /// Adds a group and takes its options whole. Call it on this class: LibTorch's function of the
   /// same name is not virtual and drops the options, so `step()` refuses a group added that way.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   void add_param_group(const torch::optim::OptimizerParamGroup& group);
 
   void save(torch::serialize::OutputArchive& archive) const override;

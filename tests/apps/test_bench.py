@@ -1,0 +1,53 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from apps.mnist_harness import refusal
+
+ROOT = Path(__file__).resolve().parents[2]
+OPTIMIZERS = "frac-sgd,frac-adagrad,frac-momentum,frac-adam,sgde,sgder,asg"
+
+
+def bench(binary, flags):
+    command = [binary, "bench", "--device", "cpu", "--seconds", "0", *flags.split()]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_every_optimizer_is_timed_beside_its_rivals(fracopt_bin, tmp_path):
+    file = tmp_path / "bench.json"
+    flags = f"--optimizer {OPTIMIZERS} --dtype float32,bfloat16 --model mnist --json {file}"
+    result = bench(fracopt_bin, flags)
+    assert result.returncode == 0, result.stderr
+
+    rows = json.loads(file.read_text())["measurements"]
+    assert [row["optimizer"] for row in rows] == OPTIMIZERS.split(",") * 2
+    for row in rows:
+        timings = row["timings"]
+        assert row["elements"] == 59210
+        assert set(timings) >= {"fracopt", "aten", "stock", "bytes"}
+        assert "fused" in timings or row["dtype"] == "bfloat16"
+        ours = timings["fracopt"]["median_seconds"]
+        assert timings["aten"]["ratio"] == pytest.approx(timings["aten"]["median_seconds"] / ours)
+    first = rows[0]["gigabytes_per_second"] * 1e9 * rows[0]["timings"]["fracopt"]["median_seconds"]
+    assert first == pytest.approx(20 * 59210)
+
+    image = tmp_path / "bench.png"
+    subprocess.run([sys.executable, ROOT / "scripts/draw_bench.py", file, image], check=True)
+    assert image.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--model resnet", "'resnet' is not a size"),
+        ("--model mnist,0x5", "must have 1 to"),
+        ("--model 99999999999", "must have 1 to"),
+        ("--dtype int8", "int8"),
+    ],
+)
+def test_a_bad_flag_is_refused_before_any_timing(fracopt_bin, flags, message):
+    result = bench(fracopt_bin, flags)
+    assert message in refusal(result)
+    assert not result.stdout
