@@ -55,14 +55,16 @@ def order_chart(selection: Selection) -> Chart:
 
     axes.set_xticks(all_orders[:: math.ceil(len(all_orders) / MOST_TICKS)])
     axes.set_xlabel("order")
+    axes.xaxis.set_visible(bool(optimizers))
     values = pd.Series([summary.value for summary in drawn], dtype=float)
     plotting.label_values(axes, results.score, suits_log_axis(results.score, values))
     plotting.legend_beside(figure)
     rate = "its best rate" if len(selection.trials) > len(drawn) else "the rate given"
+    subject = "against the order" if optimizers else "by optimizer"
     return Chart(
         "order",
         figure,
-        f"{'Median' if results.medians else 'Mean'} {results.score.label} against the order, each "
+        f"{'Median' if results.medians else 'Mean'} {results.score.label} {subject}, each "
         f"at {rate}, with 95 % confidence intervals."
         + (" A × gives the number of diverged runs." if axes.texts else ""),
     )
