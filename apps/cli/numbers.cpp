@@ -62,6 +62,8 @@ std::vector<double> parse_numbers(std::string_view text) {
   std::vector<double> values;
   for (const auto& item : split(text, ',')) {
     if (item.find(':') == std::string::npos) {
+      TORCH_CHECK(std::ssize(values) < kMaxListLength, "the list has more than ", kMaxListLength,
+                  " values");
       values.push_back(parse_number(item));
     } else {
       append_range(item, values);

@@ -17,8 +17,9 @@ TEST(Numbers, RangesIncludeTheirStopAndHitRoundValues) {
 }
 
 TEST(Numbers, RefusesWhatIsNoList) {
-  for (const char* text : {"", "1,", "1,,2", "1x", "nan", "inf", "1e999", "+-1", "1:2", "1:2:0",
-                           "2:1:1", "1:2:3:4", "0:1:1e-9", "-1e308:1e308:1", "1;2", "1 2"}) {
+  for (const char* text :
+       {"", "1,", "1,,2", "1x", "nan", "inf", "1e999", "+-1", "1:2", "1:2:0", "2:1:1", "1:2:3:4",
+        "0:1:1e-9", "-1e308:1e308:1", "1;2", "1 2", "1:1e5:1,1"}) {
     EXPECT_THROW(parse_numbers(text), c10::Error) << text;
   }
 }
