@@ -17,4 +17,4 @@ export PYTHONPATH=$work/tools:$work/package
   "$@" "git+file://$root@$(git -C "$root" rev-parse HEAD)"
 test -f "$work/package/fracopt/py.typed"
 "$python" -c 'import fracopt; print("CUDA tensors take", fracopt.backend_name("cuda"))'
-"$python" -m pytest --quiet -p no:cacheprovider "$root/tests/python"
+"$python" -m pytest --quiet -p no:cacheprovider --confcutdir "$root/tests/python" "$root/tests/python"
