@@ -30,8 +30,11 @@ endfunction()
 function(_fracopt_define_torch)
   _fracopt_locate_torch()
   get_filename_component(root "${FRACOPT_TORCH_ROOT}" ABSOLUTE)
-  file(STRINGS "${root}/include/torch/headeronly/version.h" numbers
-       REGEX "define TORCH_VERSION_(MAJOR|MINOR|PATCH) ")
+  set(header "${root}/include/torch/headeronly/version.h")
+  if(NOT EXISTS "${header}") # an older release, which is refused below
+    set(header "${root}/include/torch/csrc/api/include/torch/version.h")
+  endif()
+  file(STRINGS "${header}" numbers REGEX "define TORCH_VERSION_(MAJOR|MINOR|PATCH) ")
   string(REGEX MATCHALL "[0-9]+" numbers "${numbers}")
   list(JOIN numbers "." version)
   if(version VERSION_LESS 2.10)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds for the card present against the PyTorch of `python3`, with no network. Then it runs the
-# GPU tests, compute-sanitizer where that works, and the benchmarks.
+# GPU tests, the benchmarks and, where it works, compute-sanitizer.
 #
 #   scripts/gpu_check.sh [FOLDER]    # the folder that scripts/gpu_pack.sh made; default: .deps
 #
@@ -23,8 +23,9 @@ import torch
 gpu = torch.cuda.is_available()
 print(torch.utils.cmake_prefix_path)
 print("%d%d" % torch.cuda.get_device_capability() if gpu else "86")
+print(torch.cuda.mem_get_info()[0] >> 30 if gpu else 0)
 print(torch.cuda.get_device_name() if gpu else "")') || fail "python3 has no PyTorch"
-{ read -r torch && read -r architecture && read -r card || true; } <<<"$facts"
+{ read -r torch && read -r architecture && read -r free_gib && read -r card || true; } <<<"$facts"
 
 stage "Building for ${card:-no card}, sm_$architecture"
 cmake -S "$root" -B "$build" "-DCMAKE_PREFIX_PATH=$torch;$deps" -DCMAKE_BUILD_TYPE=Release \
@@ -41,23 +42,16 @@ echo "$card" >"$out/card.txt"
 # Run directly, since ctest would pass them if they were all skipped.
 "$build/bin/library_tests" --gtest_brief=1 --gtest_filter='*on_gpu'
 "$build/bin/app_tests" --gtest_filter='*OnGpu'
-
-stage "compute-sanitizer"
-memcheck() {
-  # With PyTorch's caching allocator, an overrun would land in memory that the process owns.
-  PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 \
-    "$build/bin/library_tests" --gtest_brief=1 "--gtest_filter=$1" 2>&1
-}
-if ! command -v compute-sanitizer >/dev/null; then
-  echo "Not run: it is not installed."
-elif [[ $(memcheck '*OrderOneIsExactly*on_gpu') == *"not supported"* ]]; then
-  echo "Not run: it does not support this machine."
-else
-  memcheck '*EveryShortLength*on_gpu:*NeighboursOfAView*on_gpu:*Thousands*Adam_on_gpu:*AveragesWeigh*on_gpu'
+if ((free_gib >= 30)); then
+  "$build/bin/library_tests" --gtest_also_run_disabled_tests --gtest_filter='*DISABLED_*FracSGD_on_gpu'
 fi
 
 stage "Benchmark"
-"$build/bin/fracopt" bench --device cuda --model mnist,tiny,gpt2,8x100000000 --seconds 0.3 \
+# All contenders are in memory at once, which takes up to 90 bytes an element.
+models=mnist,tiny,resnet50
+if ((free_gib >= 11)); then models+=,gpt2; fi
+if ((free_gib >= 40)); then models+=,4x100000000; fi
+"$build/bin/fracopt" bench --device cuda --model "$models" --seconds 0.3 \
   --dtype float32,bfloat16 --json "$out/bench.json" | tee "$out/bench.txt"
 
 stage "The MNIST sweep"
@@ -72,5 +66,18 @@ if [[ -d $data ]]; then
   } 2>&1 | tee "$out/sweep.txt"
 else
   echo "Not run: there is no $data."
+fi
+
+stage "compute-sanitizer"
+memcheck() {
+  # With PyTorch's caching allocator, an overrun would land in memory that the process owns.
+  PYTORCH_NO_CUDA_MEMORY_CACHING=1 timeout 150 compute-sanitizer --error-exitcode 1 \
+    "$build/bin/library_tests" --gtest_brief=1 "--gtest_filter=$1"
+}
+# This test starts CUDA but launches none of our kernels, so its failure is the tool's own.
+if memcheck '*RefusesACheckpointWithOtherTies/FracSGD_on_gpu'; then
+  memcheck '*EveryShortLength*Adam_on_gpu:*NeighboursOfAView*on_gpu:*ALargeStep*on_gpu:*AveragesWeigh*on_gpu'
+else
+  echo "Not run: it does not work on this machine."
 fi
 stage "Passed on $card"

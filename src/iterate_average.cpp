@@ -50,6 +50,10 @@ struct IterateAverage::Parts {
 
 IterateAverage::IterateAverage(std::vector<at::Tensor> params, const AverageOptions& options)
     : parts_(std::make_unique<Parts>()) {
+  // Such as batch normalization's count of batches.
+  std::erase_if(params, [](const at::Tensor& param) {
+    return param.defined() && c10::isIntegralType(param.scalar_type(), /*includeBool=*/true);
+  });
   parts_->groups.emplace_back(std::move(params), options.clone());
   detail::Aliasing().check(parts_->groups);
 }

@@ -39,6 +39,7 @@ double* Options::find(std::string_view name) {
 void Options::check() const {
   RangeCheck range_check;
   const_cast<Options*>(this)->visit(range_check);  // which only reads
+  check_together();
 }
 
 const Options& detail::Method::own_options(const torch::optim::OptimizerParamGroup& group,

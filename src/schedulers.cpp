@@ -1,6 +1,7 @@
 #include <fracopt/options.h>
 #include <fracopt/schedulers.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "schedule.h"
@@ -43,12 +44,21 @@ std::vector<double> ScheduledLR::rates_after(int64_t steps) {
 }
 
 // The base class counts the step after it has asked for the rates.
-std::vector<double> ScheduledLR::get_lrs() { return rates_after(int64_t{step_count_} + 1); }
+std::vector<double> ScheduledLR::get_lrs() {
+  const std::vector<double> rates = get_current_lrs();
+  for (size_t group = 0; group < std::min(rates.size(), rates_set_.size()); ++group) {
+    TORCH_CHECK(rates[group] == rates_set_[group], "the rate of group ", group, " is ",
+                rates[group], ", but its scheduler set ", rates_set_[group],
+                ". Use one rate scheduler at a time, and load it together with the optimizer");
+  }
+  return rates_set_ = rates_after(int64_t{step_count_} + 1);
+}
 
 void ScheduledLR::set_rates(const std::vector<double>& rates) {
   for (size_t group = 0; group < rates.size(); ++group) {
     optimizer_->param_groups()[group].options().set_lr(rates[group]);
   }
+  rates_set_ = rates;
 }
 
 detail::ScheduleRecord ScheduledLR::record() const {

@@ -42,7 +42,7 @@ constexpr std::array kSubjects = {
     Subject{"frac-adam", Algorithm::kAdam, 2, ours<FracAdam, FracAdamOptions>},
     Subject{"sgde", Algorithm::kSgde, 0, ours<SGDE, SGDEOptions>},
     Subject{"sgder", Algorithm::kSgder, 1, ours<SGDER, SGDEROptions>},
-    Subject{"asg", Algorithm::kAsg, 1, ours<ASG, ASGOptions>},
+    Subject{"asg", Algorithm::kAsg, 2, ours<ASG, ASGOptions>},
 };
 
 const std::map<std::string, c10::ScalarType> kTypes = {{"float32", at::kFloat},

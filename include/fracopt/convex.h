@@ -80,15 +80,15 @@ class ASGOptions : public StepOptions<ASGOptions> {
   /// `lr = B / (√2·G)`.
   static ASGOptions from_bounds(double distance, double gradient_norm);
 
-  /// The factor on the sum of all gradients so far.
-  [[nodiscard]] double step_size(int64_t t) const {
-    return lr() / std::sqrt(static_cast<double>(t));
-  }
+  static double share_of_sum(int64_t t) { return 1 / std::sqrt(static_cast<double>(t)); }
+
+  /// The factor on the sum of all gradients so far, at a constant rate.
+  [[nodiscard]] double step_size(int64_t t) const { return lr() * share_of_sum(t); }
 
   static const detail::Method& method();
 };
 
-/// Needs neither a projection nor the number of steps: `w ← w₁ − lr / √t · (g₁ + … + g_t)`.
+/// Needs neither a projection nor the number of steps: `w ← w₁ − (lr·g₁ + … + lr·g_t) / √t`.
 class ASG : public OptimizerWith<ASGOptions> {
  public:
   using OptimizerWith::OptimizerWith;

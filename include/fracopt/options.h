@@ -3,6 +3,7 @@
 #include <torch/optim/optimizer.h>
 
 #include <cfloat>
+#include <cmath>
 #include <memory>
 #include <string_view>
 
@@ -59,6 +60,10 @@ class Options : public torch::optim::OptimizerOptions {
 
   /// The numeric option of this name, or null if there is none.
   [[nodiscard]] double* find(std::string_view name);
+
+ protected:
+  /// Refuses values that are each in range, but not together.
+  virtual void check_together() const {}
 };
 
 /// Declares an option as LibTorch does, but its setter returns `Self`, the most derived type.
@@ -126,6 +131,11 @@ class FracOptions : public StepOptions<Derived> {
 
  protected:
   using StepOptions<Derived>::StepOptions;
+
+  void check_together() const override {
+    if (rate_order_ == 0) return;
+    kPositiveNormal.check("delta^(order - rate_order)", std::pow(delta_, order_ - rate_order_));
+  }
 };
 
 /// The options of the three algorithms of Yang et al. (2023).

@@ -42,6 +42,7 @@ class ScheduledLR : public torch::optim::LRScheduler {
   int64_t warmup_steps_;
   double final_factor_;
   std::vector<double> starting_rates_;
+  std::vector<double> rates_set_;
 };
 
 /// Rises in equal parts to the full rate, which step number `warmup_steps` uses, and stays there.

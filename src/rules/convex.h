@@ -11,7 +11,7 @@ namespace fracopt::detail {
 template <class Options>
 double advance_convex(const Options& options, History& history) {
   history.rule_steps = ++history.steps;
-  return (options.maximize() ? -1 : 1) * options.step_size(history.steps);
+  return direction_of(options) * options.step_size(history.steps);
 }
 
 /// A plain gradient step. The driver projects afterwards.
@@ -60,30 +60,34 @@ struct SgderRule {
   }
 };
 
-/// `w = w₁ − size · Σg`, taken as the difference from the previous such point, which needs no w₁.
+/// `w = w₁ − Σ(lr · g) / √t`, taken as the difference from the previous such point, so that edits
+/// to the weights from outside last. Each gradient keeps its own step's rate, or a rate that falls
+/// to 0 would undo all training. Rounding is carried, since the pull towards w₁ is soon too small
+/// for a float32 weight.
 struct AsgRule {
-  static constexpr std::array kBufferNames = {"gradient_sum"};
+  static constexpr std::array kBufferNames = {"gradient_sum", "rounding"};
 
   template <class T>
   struct Scalars {
-    T direction;
-    T size;
-    T size_change;
+    T rate;
+    T share;
+    T share_drop;
   };
 
   template <class Options>
   static Scalars<double> advance(const Options& options, History& history) {
-    const double direction = options.maximize() ? -1 : 1;
-    const double last_size = history.carried[0];
-    const double size = history.carried[0] = direction * advance_convex(options, history);
-    return {direction, size, size - last_size};
+    const int64_t t = history.rule_steps = ++history.steps;
+    const double share = Options::share_of_sum(t);
+    return {direction_of(options) * options.lr(), share,
+            t == 1 ? 0 : Options::share_of_sum(t - 1) - share};
   }
 
   template <class M>
   FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
-    const auto gradient = element.gradient * s.direction;
-    element.weight = element.weight - (gradient * s.size + element.buffers[0] * s.size_change);
-    element.buffers[0] = flush<M>(element.buffers[0] + gradient);
+    auto& [sum, rounding] = element.buffers;
+    const auto term = element.gradient * s.rate;
+    add_with_carry<M>(element.weight, rounding, sum * s.share_drop - term * s.share);
+    sum = flush<M>(sum + term);
   }
 };
 

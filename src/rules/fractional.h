@@ -74,7 +74,7 @@ FractionalStep advance_fractional(const Options& options, History& history, bool
   const double rate = plain ? options.lr() : options.lr() / std::pow(k, options.lr_power());
   const double rate_order = options.rate_order() == 0 ? options.order() : options.rate_order();
   const bool decoupled = options.decoupled_weight_decay();
-  return {{.direction = options.maximize() ? -1.0 : 1.0,
+  return {{.direction = direction_of(options),
            .decay = decoupled ? 0 : options.weight_decay(),
            .shrink = decoupled ? rate * options.weight_decay() : 0,
            .delta = options.delta(),

@@ -52,6 +52,11 @@ struct Element {
   typename M::Bits residual;
 };
 
+template <class Options>
+double direction_of(const Options& options) {
+  return options.maximize() ? -1 : 1;
+}
+
 template <class T>
 inline constexpr T kSmallestNormal = sizeof(T) == sizeof(float) ? T(FLT_MIN) : T(DBL_MIN);
 
@@ -75,6 +80,16 @@ template <class M>
 FRACOPT_INLINE typename M::Value difference(const typename M::Value& a,
                                             const typename M::Value& b) {
   return M::select(a == b, typename M::Scalar(0), a - b);
+}
+
+/// Adds `change` to `value`, and keeps in `rounding` what did not fit, as Kahan's sum does.
+template <class M>
+FRACOPT_INLINE void add_with_carry(typename M::Value& value, typename M::Value& rounding,
+                                   const typename M::Value& change) {
+  const auto owed = change + rounding;
+  const auto sum = value + owed;
+  rounding = flush<M>(owed - difference<M>(sum, value));
+  value = sum;
 }
 
 }  // namespace fracopt::detail

@@ -95,6 +95,18 @@ TEST_P(EveryBackend, AnAverageResumesFromItsCheckpoint) {
   EXPECT_TRUE(refuses([&] { load(other, saved(unbroken)); }, "but [2] in the checkpoint"));
 }
 
+TEST_P(EveryBackend, AnAverageLeavesIntegerBuffersAlone) {
+  const at::Tensor mean = tensor({1});
+  const at::Tensor count = tensor({1}, at::kLong);
+  IterateAverage average({count, mean}, AverageOptions::uniform());
+  average.update();
+  for (const at::Tensor& buffer : {mean, count}) buffer.add_(2);
+  average.update();
+  average.swap_in();
+  EXPECT_EQ(mean.item<double>(), 2);
+  EXPECT_EQ(count.item<int64_t>(), 3);
+}
+
 TEST(Average, RefusesImpossibleOptions) {
   EXPECT_TRUE(refuses([] { AverageOptions::polynomial(-1); }, "eta is -1"));
   EXPECT_TRUE(refuses([] { AverageOptions::suffix(0, 10); }, "fraction is 0"));

@@ -39,6 +39,35 @@ TEST_P(EveryBackend, SgdeProjectsAWholeGroupAroundItsStart) {
   EXPECT_EQ(idle.item<double>(), 7);
 }
 
+TEST_P(EveryBackend, AnInfiniteMaskDoesNotStopTheProjection) {
+  const at::Tensor param = tensor({0, -INFINITY});
+  SGDE optimizer({param}, SGDEOptions(4).radius(1));
+  param.mutable_grad() = tensor({1, 0});
+  optimizer.step();
+  EXPECT_EQ(values_of(param), (std::vector<double>{-1, -INFINITY}));
+}
+
+TEST_P(EveryBackend, AsgKeepsItsProgressAsTheRateFalls) {
+  const at::Tensor param = tensor({0});
+  ASG optimizer({param}, 1);
+  param.mutable_grad() = tensor({-6});
+  optimizer.step();
+  optimizer.options().lr(0);
+  for (int step = 2; step <= 4; ++step) optimizer.step();
+  EXPECT_NEAR(param.item<double>(), 3, 1e-6);
+}
+
+TEST_P(EveryBackend, AsgFollowsItsFormulaWhereGradientsStop) {
+  const at::Tensor param = tensor({1});
+  ASG optimizer({param}, 1e-3);
+  param.mutable_grad() = tensor({-1});
+  for (int step = 1; step <= 2500; ++step) {
+    optimizer.step();
+    param.grad().zero_();
+  }
+  EXPECT_NEAR(param.item<double>(), 1 + 1e-3 / 50, 0x1p-23);
+}
+
 /// Minimizes `G · ‖w − optimum‖` from 0, with `‖optimum‖ = B`, and returns the loss of the averaged
 /// iterate in units of `B · G / √T`.
 template <class OptimizerType>

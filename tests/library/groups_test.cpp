@@ -202,6 +202,11 @@ TEST_P(EveryOptimizer, RunsAClosureWithGradientsOn) {
   EXPECT_TRUE(identical(param, twin));
 }
 
+TEST(Optimizer, RefusesARateOrderWhoseScaleOverflows) {
+  const auto options = FracSGDOptions(1).delta(1e-30).order(0.4).rate_order(1.8);
+  EXPECT_TRUE(refuses([&] { FracSGD(Tensors{}, options); }, "delta^(order - rate_order) is 1e+42"));
+}
+
 TEST(Optimizer, CanBeMovedAndHasTypedOptions) {
   FracMomentum first(Tensors{}, FracMomentumOptions(0.1).order(1.2).momentum(0.5));
   FracMomentum second = std::move(first);

@@ -108,6 +108,28 @@ TEST_P(EveryOptimizer, DependsOnNeitherThreadsNorPosition) {
   }
 }
 
+// Only a large step gives a CUDA thread several packs, and makes the CPU prefetch.
+TEST_P(EveryBackend, ALargeStepAgreesWithSmallOnes) {
+  if (backend == "aten") GTEST_SKIP() << "ATen's own operations make no such promise";
+  const at::Tensor weights = noise({1001}).repeat(9000);
+  const at::Tensor gradients = noise({997}).repeat(9100).slice(0, 0, weights.numel());
+  const auto stepped = [&](const std::vector<int64_t>& lengths, bool together) {
+    const at::Tensor flat = weights.clone();
+    const Tensors params = flat.split_with_sizes(lengths);
+    const Tensors pieces = gradients.split_with_sizes(lengths);
+    FracSGD optimizer(params, FracSGDOptions(0.1).order(1.2));
+    for (size_t i = 0; i < params.size(); ++i) {
+      params[i].mutable_grad() = pieces[i];
+      if (together && i + 1 < params.size()) continue;
+      optimizer.step();
+      params[i].mutable_grad().reset();
+    }
+    return flat;
+  };
+  EXPECT_TRUE(
+      stepped({8'900'003, 108'997}, true).equal(stepped(std::vector<int64_t>(200, 45045), false)));
+}
+
 TEST_P(EveryBackend, OrderOneIsExactlyAGradientStep) {
   const at::Tensor param = noise({100});
   const at::Tensor expected = param.clone();

@@ -71,6 +71,15 @@ TEST(Schedulers, RefuseAnotherSchedulesFile) {
   expect_rates(optimizer, scheduler, {2, 1.5});
 }
 
+TEST(Schedulers, RefuseToFightOverTheRate) {
+  FracSGD optimizer = optimizer_at(1);
+  WarmupLR warmup(optimizer, 100);
+  CosineLR cosine(optimizer, 1000);
+  warmup.step();
+  EXPECT_TRUE(refuses([&] { cosine.step(); }, "one rate scheduler at a time"));
+  EXPECT_EQ(optimizer.options().lr(), 0.02);
+}
+
 TEST(Schedulers, RefuseImpossibleSettings) {
   FracSGD optimizer = optimizer_at(2);
   EXPECT_TRUE(refuses([&] { WarmupLR(optimizer, -1); }, "warmup_steps is -1"));

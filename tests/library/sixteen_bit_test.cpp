@@ -48,6 +48,19 @@ TEST_P(EveryBackend, StepsOfOneFloat32PlaceCrossEveryRounding) {
   }
 }
 
+TEST_P(EveryBackend, TenThousandStepsOfAFiveThousandthOfAPlaceMakeTwo) {
+  for (const c10::ScalarType type : kHalfTypes) {
+    const double place = type == at::kHalf ? 0x1p-10 : 0x1p-7;
+    const at::Tensor param = tensor({1, 1.25}, type);
+    FracSGD optimizer({param}, FracSGDOptions(place / 5000));
+    param.mutable_grad() = tensor({-1, 1}, type);
+    for (int step = 0; step < 10000; ++step) optimizer.step();
+    const std::vector<double> weights = values_of(param);
+    EXPECT_NEAR(weights[0], 1 + 2 * place, place / 2) << type;
+    EXPECT_NEAR(weights[1], 1.25 - 2 * place, place / 2) << type;
+  }
+}
+
 TEST_P(EveryBackend, DecayFarBelowTheLastPlaceAddsUp) {
   for (const c10::ScalarType type : kHalfTypes) {
     const at::Tensor param = tensor({1, -3, 1e-3}, type);

@@ -21,6 +21,11 @@ bool processor_can_run_the_request() {
 
 }  // namespace
 
+// LibTorch leaks its zip reader when it is given a cut file.
+extern "C" const char* __lsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
+  return "leak:mz_zip_reader_init";
+}
+
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   if (!processor_can_run_the_request()) {

@@ -54,7 +54,7 @@ const std::vector<OptimizerRow>& optimizer_table() {
       row<FracAdam, FracAdamOptions>("FracAdam", oracle_adam, 2, {{"order", 1.4}}),
       row<SGDE, SGDEOptions>("SGDE", oracle_sgde, 0, {{"lr_power", 0.5}}),
       row<SGDER, SGDEROptions>("SGDER", oracle_sgder, 1, {{"regularization", 2}}),
-      row<ASG, ASGOptions>("ASG", oracle_asg, 1, {}),
+      row<ASG, ASGOptions>("ASG", oracle_asg, 2, {}),
   };
   return table;
 }

@@ -138,12 +138,12 @@ void oracle_sgder(const Settings& settings, OracleParam& param) {
 void oracle_asg(const Settings& settings, OracleParam& param) {
   const double t = ++param.numbers["t"];
   if (t == 1) param.origin = param.weights;
-  const double size = settings.at("lr") / std::sqrt(t);
-  const double sign = sign_of(settings);
+  const double rate = sign_of(settings) * settings.at("lr");
+  param.array("rounding");  // which exact arithmetic leaves at 0
   std::vector<double>& sum = param.array("gradient_sum");
   for (size_t i = 0; i < sum.size(); ++i) {
-    sum[i] += sign * param.gradients[i];
-    param.weights[i] = param.origin[i] - size * sum[i];
+    sum[i] += rate * param.gradients[i];
+    param.weights[i] = param.origin[i] - sum[i] / std::sqrt(t);
   }
 }
 
