@@ -43,9 +43,11 @@ def main() -> None:
         optimizer.step()
         optimizer.zero_grad()
         if dist.get_rank() == 0 and step % 20 == 0:
-            print(f"step {step:3} loss {loss.item():.4f}")
+            print(f"step {step:3} loss {loss.item():.4f}", flush=True)
     dist.destroy_process_group()
 
 
 if __name__ == "__main__":
     main()
+    # Gloo's threads can outlive the group, and now and then abort Python's own shutdown.
+    os._exit(0)

@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import os
 import sys
 
 import pytest
@@ -112,3 +113,5 @@ check_checkpoint("full", full_state_dict=True)
 check_loading_into_no_state_is_refused()
 dist.barrier()
 dist.destroy_process_group()
+# Gloo's threads can outlive the group, and now and then abort Python's own shutdown.
+os._exit(0)
