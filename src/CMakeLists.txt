@@ -45,7 +45,9 @@ function(fracopt_add_loops name)
   target_compile_definitions(fracopt_${name} PRIVATE FRACOPT_LOOP_NAME=${name}_loop)
   target_compile_options(fracopt_${name} PRIVATE -O3 -fno-math-errno -fno-lto ${ARGN}
     # Under AddressSanitizer this check would keep every vector in memory.
-    $<$<CXX_COMPILER_ID:GNU>:-fno-sanitize-address-use-after-scope>)
+    $<$<CXX_COMPILER_ID:GNU>:-fno-sanitize-address-use-after-scope>
+    # GCC 12 warns about the undefined vectors in its own AVX-512 headers.
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
   target_sources(fracopt PRIVATE $<TARGET_OBJECTS:fracopt_${name}>)
 endfunction()
 

@@ -32,6 +32,7 @@ class Identification {
         outcomes_(settings.size() * seeds) {
     reference_.weights.copy_(problem.reference.unsqueeze(1));
     std::vector<std::vector<at::Tensor>> parameters;
+    parameters.reserve(settings.size());
     for (size_t i = 0; i < settings.size(); ++i) {
       parameters.push_back({estimates_.emplace_back(problem.reference.size(0), seeds).weights});
     }

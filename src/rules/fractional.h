@@ -26,7 +26,7 @@ struct Fractional {
   /// The gradient with its sign and decay, times `gain`.
   template <class M>
   FRACOPT_INLINE typename M::Value gradient(const Element<M>& element, T gain) const {
-    const typename M::Value undecayed = element.gradient * (direction * gain);
+    typename M::Value undecayed = element.gradient * (direction * gain);
     if (decay == 0) return undecayed;
     return undecayed + element.weight * (decay * gain);
   }

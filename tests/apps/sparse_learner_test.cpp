@@ -21,7 +21,8 @@ TrainingSet generated_set(Loss loss) {
   for (int64_t row = 0; row < kRows; ++row) {
     const double label = normal(random) > -1 ? 1 : -1;
     for (uint32_t block = 0; block < kBlocks; ++block) {
-      rows.add_entry(block * kBlockWidth + random() % kBlockWidth, label + normal(random));
+      rows.add_entry(block * kBlockWidth + static_cast<uint32_t>(random() % kBlockWidth),
+                     label + normal(random));
     }
     rows.end_row(label);
   }

@@ -14,6 +14,7 @@ namespace {
 
 TEST(Batches, HoldEachRunOnceAndKeepTheirLimits) {
   std::vector<app::Run> cells;
+  cells.reserve(10);
   for (int i = 0; i < 10; ++i) cells.push_back({i < 7 ? "frac-sgd" : "adam", 1, 0, i * 1.0});
   for (const int64_t most_runs : {1, 3, 7, 15, 1000}) {
     for (const int64_t most_seeds : {1, 2, 1000}) {

@@ -30,6 +30,7 @@ namespace {
 TEST(Allocation, ASteadyStepMakesNone) {
   for (const OptimizerRow& row : optimizer_table()) {
     std::vector<at::Tensor> params;
+    params.reserve(2000);
     for (int64_t i = 0; i < 2000; ++i) {
       params.push_back(at::ones({1 + i % 100}, i % 3 == 0 ? at::kBFloat16 : at::kFloat));
     }
