@@ -61,7 +61,7 @@ provide() {
 configure() {
   quietly "${enter[@]}" "$tools/bin/cmake" -G Ninja "-DCMAKE_MAKE_PROGRAM=$tools/bin/ninja" \
     "-DCMAKE_CXX_COMPILER_LAUNCHER=$tools/bin/ccache" "-DCMAKE_CUDA_COMPILER_LAUNCHER=$tools/bin/ccache" \
-    -DFRACOPT_CUDA_ARCHITECTURES=86-real --no-warn-unused-cli "$@"
+    -DFRACOPT_CUDA_ARCHITECTURES=86-real -Wno-unused-cli "$@"
 }
 
 build() {

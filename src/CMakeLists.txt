@@ -35,7 +35,10 @@ target_include_directories(fracopt PUBLIC
 
 # Without OpenMP, at::parallel_for is silently serial.
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-target_link_libraries(fracopt PRIVATE OpenMP::OpenMP_CXX)
+# By its flag: linked by its path, it would clash with the copy in PyTorch's wheels.
+separate_arguments(openmp_flags NATIVE_COMMAND "${OpenMP_CXX_FLAGS}")
+target_compile_options(fracopt PRIVATE ${openmp_flags})
+target_link_libraries(fracopt PRIVATE ${openmp_flags})
 
 # The loops are optimized whatever the build type. Unoptimized, they would emit copies of shared
 # inline functions in this instruction set, which the linker may pick for the whole program.

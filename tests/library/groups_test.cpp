@@ -28,16 +28,24 @@ TEST_P(EveryOptimizer, TakesAGroupsOptionsWhole) {
   trial.expect_oracle_weights();
 }
 
-TEST_P(EveryOptimizer, RefusesAGroupAddedThroughTheBaseClass) {
+TEST_P(EveryOptimizer, NeverTrainsOnOptionsThatTheBaseClassDropped) {
   Trial trial = start({noise({5})});
   trial.run(1);
   const Group group = group_of({noise({5})}, {{"lr", 0.01}});
   static_cast<torch::optim::Optimizer&>(*trial.optimizer).add_param_group(group);
-  EXPECT_TRUE(refuses_step(trial, "fracopt::" + row().name + "::add_param_group"));
-
-  trial.optimizer->param_groups()[1].set_options(group.options().clone());
+  // LibTorch 2.10 keeps the options, and 2.13 drops them.
+  Group& added = trial.optimizer->param_groups()[1];
+  if (added.options().get_lr() != 0.01) {
+    EXPECT_TRUE(refuses_step(trial, "fracopt::" + row().name + "::add_param_group"));
+    added.set_options(group.options().clone());
+  }
+  EXPECT_EQ(settings_of(added.options()), settings_of(group.options()));
   trial.run(2);
   trial.expect_oracle_weights();
+
+  // This is what dropped options look like, on any release.
+  static_cast<torch::optim::Optimizer&>(*trial.optimizer).add_param_group(Group({noise({5})}));
+  EXPECT_TRUE(refuses_step(trial, "fracopt::" + row().name + "::add_param_group"));
 }
 
 TEST_P(EveryOptimizer, AcceptsAGroupWithACloneOfTheDefaults) {
