@@ -30,7 +30,8 @@ print(torch.cuda.get_device_name() if gpu else "")') || fail "python3 has no PyT
 stage "Building for ${card:-no card}, sm_$architecture"
 cmake -S "$root" -B "$build" "-DCMAKE_PREFIX_PATH=$torch;$deps" -DCMAKE_BUILD_TYPE=Release \
   -DFRACOPT_CUDA=ON "-DFRACOPT_CUDA_ARCHITECTURES=$architecture" -DFRACOPT_BUILD_PYTHON=OFF \
-  -DFRACOPT_PYTEST=pytest "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags,-rpath-link,$deps/lib $deps/lib/libstdc++.so.6"
+  -DFRACOPT_PYTEST=pytest \
+  "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags,--push-state,--no-as-needed,$deps/lib/libstdc++.so.6,--pop-state"
 cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
   --target fracopt_app library_tests app_tests
 ctest --test-dir "$build" --output-on-failure --no-tests=error -R kernel_code
