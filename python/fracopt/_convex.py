@@ -61,7 +61,7 @@ class SGDER(Optimizer):
 
 
 class ASG(Optimizer):
-    """`w ← w₁ − lr / √t · (g₁ + … + g_t)`."""
+    """`w ← w₁ − (lr·g₁ + … + lr·g_t) / √t`."""
 
     def __init__(self, params: ParamsT, lr: float | Tensor, **options: Unpack[StepOptions]) -> None:
         super().__init__(params, lr, options)
