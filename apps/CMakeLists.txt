@@ -1,7 +1,6 @@
 find_package(cxxopts REQUIRED)
 find_package(indicators REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 
@@ -42,8 +41,8 @@ add_library(fracopt_mnist STATIC
   mnist/networks.cpp
   mnist/product.cpp
   mnist/training.cpp)
-# at::parallel_for is serial without OpenMP.
-target_link_libraries(fracopt_mnist PUBLIC fracopt_sweep PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(fracopt_mnist PUBLIC fracopt_sweep)
+fracopt_use_openmp(fracopt_mnist)
 
 add_library(fracopt_ar STATIC
   ar/ar.cpp
@@ -66,8 +65,8 @@ add_library(fracopt_bench STATIC
   bench/report.cpp
   bench/timing.cpp
   bench/workload.cpp)
-target_link_libraries(fracopt_bench
-  PUBLIC fracopt_sweep PRIVATE nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+target_link_libraries(fracopt_bench PUBLIC fracopt_sweep PRIVATE nlohmann_json::nlohmann_json)
+fracopt_use_openmp(fracopt_bench)
 
 add_library(fracopt_linear STATIC
   data/libsvm.cpp

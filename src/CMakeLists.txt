@@ -33,12 +33,15 @@ fracopt_configure_part(fracopt)
 target_include_directories(fracopt PUBLIC
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" $<INSTALL_INTERFACE:include>)
 
-# Without OpenMP, at::parallel_for is silently serial.
+# Without OpenMP, at::parallel_for is silently serial. It is linked by its flag, since by its path
+# it would clash with the copy in PyTorch's wheels.
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-# By its flag: linked by its path, it would clash with the copy in PyTorch's wheels.
-separate_arguments(openmp_flags NATIVE_COMMAND "${OpenMP_CXX_FLAGS}")
-target_compile_options(fracopt PRIVATE ${openmp_flags})
-target_link_libraries(fracopt PRIVATE ${openmp_flags})
+function(fracopt_use_openmp target)
+  separate_arguments(flags NATIVE_COMMAND "${OpenMP_CXX_FLAGS}")
+  target_compile_options(${target} PRIVATE ${flags})
+  target_link_libraries(${target} PRIVATE ${flags})
+endfunction()
+fracopt_use_openmp(fracopt)
 
 # The loops are optimized whatever the build type. Unoptimized, they would emit copies of shared
 # inline functions in this instruction set, which the linker may pick for the whole program.
