@@ -15,6 +15,7 @@ write_basic_package_version_file(fracoptConfigVersion.cmake COMPATIBILITY SameMi
 install(FILES
   "${PROJECT_BINARY_DIR}/fracoptConfig.cmake"
   "${PROJECT_BINARY_DIR}/fracoptConfigVersion.cmake"
+  cmake/FracoptRuntime.cmake
   cmake/FracoptTorch.cmake
   DESTINATION ${package_dir})
 

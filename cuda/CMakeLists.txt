@@ -1,5 +1,3 @@
-find_package(CUDAToolkit 12.1 REQUIRED)
-
 set(architectures 75-real 80-real 86-real 89-real 90-real)
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
   list(APPEND architectures 120-real)

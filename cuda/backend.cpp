@@ -4,14 +4,22 @@
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
 
+#include <atomic>
+#include <tuple>
+#include <vector>
+
 #include "launch.h"
 
 namespace fracopt::detail {
 namespace {
 
+using cuda::Support;
+
+template <Support kSupport>
 void run(Kind kind, std::span<const Span> spans, c10::Device device) {
   const c10::cuda::CUDAGuard on_device(device);
-  C10_CUDA_CHECK(cuda::launch(kind, spans, c10::cuda::getCurrentCUDAStream(device.index())));
+  C10_CUDA_CHECK(
+      cuda::launch(kind, spans, kSupport, c10::cuda::getCurrentCUDAStream(device.index())));
 }
 
 bool is_capturing(c10::Device device) {
@@ -21,11 +29,35 @@ bool is_capturing(c10::Device device) {
   return status != cudaStreamCaptureStatusNone;
 }
 
+constexpr Backend kWithoutKernel{"ATen", nullptr, is_capturing};
+constexpr Backend kWithShortTables{"CUDA", run<Support::kShortTables>, is_capturing};
+constexpr Backend kWithLongTables{"CUDA", run<Support::kLongTables>, is_capturing};
+
+const Backend& examine(c10::DeviceIndex index) {
+  const c10::cuda::CUDAGuard on_device(index);
+  int driver_version = 0;
+  C10_CUDA_CHECK(cudaDriverGetVersion(&driver_version));
+  const cudaError_t status = cuda::load_kernel();
+  // A full card says nothing about our code, so it is asked again next time.
+  if (status == cudaErrorMemoryAllocation) C10_CUDA_CHECK(status);
+
+  const Support support = cuda::support_for(status == cudaSuccess, driver_version);
+  if (support == Support::kLongTables) return kWithLongTables;
+  if (support == Support::kShortTables) return kWithShortTables;
+  std::ignore = cudaGetLastError();  // or LibTorch's next launch would report it
+  TORCH_WARN("fracopt's kernel cannot run on cuda:", int{index}, " (", cudaGetErrorString(status),
+             "), so steps there take the slower path through ATen operations");
+  return kWithoutKernel;
+}
+
 }  // namespace
 
-const Backend& cuda_backend() {
-  static constexpr Backend kBackend{"CUDA", run, is_capturing};
-  return kBackend;
+const Backend& cuda_backend(c10::Device device) {
+  static std::vector<std::atomic<const Backend*>> known(c10::cuda::device_count());
+  if (known.empty() || device.index() >= std::ssize(known)) return aten_backend();
+  const c10::DeviceIndex index = device.has_index() ? device.index() : c10::cuda::current_device();
+  if (known[index] == nullptr) known[index] = &examine(index);
+  return *known[index];
 }
 
 }  // namespace fracopt::detail

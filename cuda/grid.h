@@ -6,12 +6,13 @@
 #include <span>
 
 #include "kernel.h"
+#include "support.h"
 
 namespace fracopt::detail::cuda {
 
 // A launch copies its whole argument, so a short list of tensors gets a short table.
 inline constexpr int kShortTableBytes = 2048;
-// The limit on a kernel's arguments from CUDA 12.1 on.
+// The limit on a kernel's arguments from driver 530 on.
 inline constexpr int kLongTableBytes = 32764;
 
 /// A small model gets one pack a thread, to spread over the chip. A large one gets up to eight, so
@@ -47,12 +48,13 @@ void launch_in_tables(std::span<const Span> spans, const Launch& launch) {
 
 /// Calls `launch(table, blocks)` until every span is covered. No span may be empty.
 template <class Launch>
-void for_each_launch(Kind kind, std::span<const Span> spans, const Launch& launch) {
+void for_each_launch(Kind kind, std::span<const Span> spans, Support support,
+                     const Launch& launch) {
   kind.visit([&]<class Rule, class Format>(Rule, Format) {
     using Short = Table<Rule, Format, kShortTableBytes>;
     using Long = Table<Rule, Format, kLongTableBytes>;
     static_assert(sizeof(Long) <= kLongTableBytes);
-    if (spans.size() <= Short::kCapacity) {
+    if (spans.size() <= Short::kCapacity || support != Support::kLongTables) {
       launch_in_tables<Short>(spans, launch);
     } else {
       launch_in_tables<Long>(spans, launch);

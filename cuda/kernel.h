@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "rules/power.h"
+#include "rules/bundle.h"
 #include "span.h"
 
 namespace fracopt::detail::cuda {
@@ -25,15 +25,19 @@ struct ScalarMath : OctavesByBits<ScalarMath<T>, T, T> {
 
   FRACOPT_INLINE static T splat(T value) { return value; }
   FRACOPT_INLINE static T abs(T value) { return std::fabs(value); }
-  FRACOPT_INLINE static T sqrt(T value) { return std::sqrt(value); }
   FRACOPT_INLINE static T fma(T a, T b, T c) { return std::fma(a, b, c); }
   FRACOPT_INLINE static T min(T a, T b) { return a < b ? a : b; }
   FRACOPT_INLINE static bool is_nan(T value) { return value != value; }  // NOLINT
   FRACOPT_INLINE static T select(bool condition, T yes, T no) { return condition ? yes : no; }
-  FRACOPT_INLINE static T power(T base, T exponent) {
-    return fast_power<ScalarMath>(base, exponent);
-  }
   FRACOPT_INLINE static T round_to_half(T value) { return c10::Half(value); }
+
+  /// CUDA's root calls a slow routine below 2⁻¹⁰¹ (2⁻⁹⁷⁰ in float64), where every accumulator
+  /// that is still zero lies. Scaling by a power of four avoids that, and is exact.
+  FRACOPT_INLINE static T sqrt(T value) {
+    const bool tiny = value < kSmallestNormal<T> * T(0x1p64);
+    const T root = std::sqrt(tiny ? value * T(0x1p64) : value);
+    return tiny ? root * T(0x1p-32) : root;
+  }
 
   FRACOPT_INLINE static Bits to_bits(T value) {
     Bits bits;
@@ -112,22 +116,25 @@ FRACOPT_INLINE void step_pack(const typename Table::Entry& entry, int64_t index)
   [[maybe_unused]] Residuals residuals;
   if constexpr (kUsesResidual<Rule, Format>) residuals = Residuals::load(arrays.residuals, index);
 
-#ifdef __CUDA_ARCH__
-#pragma unroll
-#endif
+  Element<BundleMath<M, kWidth>> element{};
+  FRACOPT_UNROLL
   for (int lane = 0; lane < kWidth; ++lane) {
-    Element<M> element{};
-    element.weight = M::widen(Format{}, weights.lanes[lane]);
-    element.gradient = M::widen(Format{}, gradients.lanes[lane]);
-    for (int b = 0; b < kBuffersOf<Rule>; ++b) element.buffers[b] = buffers[b].lanes[lane];
-    if constexpr (kUsesResidual<Rule, Format>) element.residual = residuals.lanes[lane];
+    element.weight.parts[lane] = M::widen(Format{}, weights.lanes[lane]);
+    element.gradient.parts[lane] = M::widen(Format{}, gradients.lanes[lane]);
+    for (int b = 0; b < kBuffersOf<Rule>; ++b)
+      element.buffers[b].parts[lane] = buffers[b].lanes[lane];
+    if constexpr (kUsesResidual<Rule, Format>) element.residual.parts[lane] = residuals.lanes[lane];
+  }
 
-    step_element<Rule, Format>(element, entry.scalars);
+  step_element<Rule, Format>(element, entry.scalars);
 
-    weights.lanes[lane] = M::narrow(Format{}, element.weight);
-    for (int b = 0; b < kBuffersOf<Rule>; ++b) buffers[b].lanes[lane] = element.buffers[b];
+  FRACOPT_UNROLL
+  for (int lane = 0; lane < kWidth; ++lane) {
+    weights.lanes[lane] = M::narrow(Format{}, element.weight.parts[lane]);
+    for (int b = 0; b < kBuffersOf<Rule>; ++b)
+      buffers[b].lanes[lane] = element.buffers[b].parts[lane];
     if constexpr (kUsesResidual<Rule, Format>) {
-      residuals.lanes[lane] = static_cast<int16_t>(element.residual);
+      residuals.lanes[lane] = static_cast<int16_t>(element.residual.parts[lane]);
     }
   }
 

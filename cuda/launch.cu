@@ -9,9 +9,14 @@ __global__ void __launch_bounds__(kThreads) step_kernel(const __grid_constant__ 
   kernel_body(table, blockIdx.x, static_cast<int>(threadIdx.x));
 }
 
-cudaError_t launch(Kind kind, std::span<const Span> spans, cudaStream_t stream) {
+cudaError_t load_kernel() {
+  cudaFuncAttributes attributes;
+  return cudaFuncGetAttributes(&attributes, step_kernel<Table<SgdRule, Float32, kShortTableBytes>>);
+}
+
+cudaError_t launch(Kind kind, std::span<const Span> spans, Support support, cudaStream_t stream) {
   cudaError_t status = cudaSuccess;
-  for_each_launch(kind, spans, [&]<class Table>(Table& table, uint32_t blocks) {
+  for_each_launch(kind, spans, support, [&]<class Table>(Table& table, uint32_t blocks) {
     if (status != cudaSuccess) return;
     void* arguments[] = {&table};
     status = cudaLaunchKernel(step_kernel<Table>, blocks, kThreads, arguments, 0, stream);

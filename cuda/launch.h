@@ -5,10 +5,14 @@
 #include <span>
 
 #include "span.h"
+#include "support.h"
 
 namespace fracopt::detail::cuda {
 
+/// Loads one kernel onto the current device. All are built for the same cards.
+cudaError_t load_kernel();
+
 /// Queues the step on `stream`, which belongs to the current device.
-cudaError_t launch(Kind kind, std::span<const Span> spans, cudaStream_t stream);
+cudaError_t launch(Kind kind, std::span<const Span> spans, Support support, cudaStream_t stream);
 
 }  // namespace fracopt::detail::cuda

@@ -17,6 +17,7 @@ struct TensorBits {
   TensorBits operator+(int value) const { return {words + value}; }
   TensorBits operator-(int value) const { return {words - value}; }
   TensorBits operator&(int mask) const { return {words & mask}; }
+  TensorBits operator^(int mask) const { return {words ^ mask}; }
   TensorBits operator<<(int count) const { return {at::bitwise_left_shift(words, count)}; }
   TensorBits operator>>(int count) const { return {at::bitwise_right_shift(words, count)}; }
 };

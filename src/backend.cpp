@@ -29,7 +29,7 @@ const Backend& aten_backend() {
 const Backend& backend_for(c10::Device device) {
   if (device.is_cpu()) return redirected != nullptr ? *redirected : cpu_backend();
 #ifdef FRACOPT_CUDA_KERNEL
-  if (device.is_cuda()) return cuda_backend();
+  if (device.is_cuda()) return cuda_backend(device);
 #endif
   return aten_backend();
 }

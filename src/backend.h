@@ -17,7 +17,8 @@ struct Backend {
 };
 
 const Backend& cpu_backend();
-const Backend& cuda_backend();
+/// The kernel if it can run on that device, and otherwise ATen. Each device is examined once.
+const Backend& cuda_backend(c10::Device device);
 const Backend& aten_backend();
 
 const Backend& backend_for(c10::Device device);

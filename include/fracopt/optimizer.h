@@ -86,6 +86,7 @@ class OptimizerWith : public Optimizer {
 };
 
 /// The code that steps parameters on `device`: "AVX-512", "AVX2", "baseline", "CUDA" or "ATen".
+/// It is "CUDA" only if the kernel was built and the device is there and can run it.
 std::string backend_name(c10::Device device);
 
 }  // namespace fracopt

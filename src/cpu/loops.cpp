@@ -1,6 +1,7 @@
 #include "cpu/loops.h"
 
-#include "cpu/bundle.h"
+#include "cpu/vector.h"
+#include "rules/bundle.h"
 
 namespace fracopt::detail::cpu {
 namespace {
@@ -33,7 +34,7 @@ struct Stepper {
     const auto* gradients = static_cast<const Stored*>(arrays.gradients);
     auto* residuals = reinterpret_cast<uint16_t*>(arrays.residuals);
 
-    Element<BundleMath<T, kCount>> element;
+    Element<BundleMath<V, kCount>> element;
 #pragma GCC unroll 8
     for (int i = 0; i < kCount; ++i) {
       const int64_t at = index + int64_t{i} * kLanes;

@@ -50,13 +50,15 @@ struct Float16 {
   template <class M>
   FRACOPT_INLINE static void join(Element<M>& element) {
     const auto count = M::from_bits(element.residual + kIntegerBits) - kInteger;
-    element.weight = element.weight + count * unit<M>(element.weight);
+    element.weight = element.weight + count * (octave<M>(element.weight) * 0x1p-25F);
   }
 
   template <class M>
   FRACOPT_INLINE static void split(Element<M>& element) {
     const auto rounded = M::round_to_half(element.weight);
-    const auto count = (element.weight - rounded) / unit<M>(rounded);
+    // Inverting the exponent's bits turns a power of two, x, into 2 / x without a division.
+    const auto inverse = M::from_bits(M::to_bits(octave<M>(rounded)) ^ kExponentBits);
+    const auto count = (element.weight - rounded) * (inverse * 0x1p24F);
     element.weight = rounded;
     // The count is out of range only for a weight that is not finite.
     element.residual =
@@ -67,12 +69,14 @@ struct Float16 {
   // Adding this leaves a small integer in the low bits.
   static constexpr float kInteger = 0x1.8p23F;
   static constexpr int kIntegerBits = 0x4B400000;
+  static constexpr int kExponentBits = 0x7F800000;
 
+  /// The power of two that is 2²⁵ units of the residual.
   template <class M>
-  FRACOPT_INLINE static typename M::Value unit(const typename M::Value& weight) {
-    const auto octave = M::from_bits(M::to_bits(weight) & 0x7F800000);
-    const auto floored = M::select(octave < 0x1p-14F, 0x1p-14F, octave);
-    return M::select(floored > 0x1p15F, 0x1p15F, floored) * 0x1p-25F;
+  FRACOPT_INLINE static typename M::Value octave(const typename M::Value& weight) {
+    const auto power = M::from_bits(M::to_bits(weight) & kExponentBits);
+    const auto floored = M::select(power < 0x1p-14F, 0x1p-14F, power);
+    return M::select(floored > 0x1p15F, 0x1p15F, floored);
   }
 };
 

@@ -9,6 +9,7 @@ add_executable(library_tests
   groups_test.cpp
   huge_test.cpp
   inspection_test.cpp
+  launches_test.cpp
   libtorch_test.cpp
   order_schedulers_test.cpp
   power_test.cpp
@@ -64,9 +65,12 @@ if(NOT FRACOPT_SANITIZE) # which has its own operator new
 endif()
 
 if(FRACOPT_CUDA_KERNEL)
-  find_package(CUDAToolkit REQUIRED)
   target_sources(library_tests PRIVATE streams_test.cpp)
   target_link_libraries(library_tests PRIVATE CUDA::cudart)
+  add_executable(cards_test cards_test.cpp)
+  target_include_directories(cards_test PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_link_libraries(cards_test PRIVATE fracopt::fracopt CUDA::cudart GTest::gtest_main)
+  add_test(NAME library.cards COMMAND cards_test)
   find_program(FRACOPT_CUOBJDUMP cuobjdump HINTS "${CUDAToolkit_BIN_DIR}" REQUIRED)
   add_test(NAME library.kernel_code COMMAND "${CMAKE_COMMAND}" "-DCUOBJDUMP=${FRACOPT_CUOBJDUMP}"
     "-DOBJECTS=$<TARGET_OBJECTS:fracopt_cuda>" "-DARCHITECTURES=${FRACOPT_CUDA_ARCHITECTURES}"

@@ -6,13 +6,14 @@ namespace fracopt::test {
 namespace {
 
 void run(detail::Kind kind, std::span<const detail::Span> spans, c10::Device /*device*/) {
-  detail::cuda::for_each_launch(kind, spans, [](const auto& table, uint32_t blocks) {
-    for (uint32_t block = 0; block < blocks; ++block) {
-      for (int thread = 0; thread < detail::cuda::kThreads; ++thread) {
-        detail::cuda::kernel_body(table, block, thread);
-      }
-    }
-  });
+  detail::cuda::for_each_launch(
+      kind, spans, detail::cuda::Support::kLongTables, [](const auto& table, uint32_t blocks) {
+        for (uint32_t block = 0; block < blocks; ++block) {
+          for (int thread = 0; thread < detail::cuda::kThreads; ++thread) {
+            detail::cuda::kernel_body(table, block, thread);
+          }
+        }
+      });
 }
 
 }  // namespace

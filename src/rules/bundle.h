@@ -1,15 +1,21 @@
 #pragma once
 
-#include "cpu/vector.h"
 #include "rules/power.h"
 
-namespace fracopt::detail::cpu {
-namespace {
+namespace fracopt::detail {
 
 #define FRACOPT_LAMBDA __attribute__((always_inline))
+#if defined(__CUDA_ARCH__)
+#define FRACOPT_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define FRACOPT_UNROLL
+#else
+#define FRACOPT_UNROLL _Pragma("GCC unroll 8")
+#endif
 
-/// Several vectors that go through each operation together. A rule is one long chain of dependent
-/// operations, and a processor overlaps too little of one vector's chain with the next one's.
+/// Several vectors, or on CUDA several numbers, that go through each operation together. A rule is
+/// one long chain of dependent operations with branches on its options. A bundle takes each branch
+/// once, and lets the processor overlap its parts' chains.
 template <class Part, int kCount>
 struct Bundle {
   Part parts[kCount];
@@ -28,14 +34,15 @@ FRACOPT_INLINE Part part_of(const Bundle<Part, kCount>& bundle, int index) {
 template <int kCount, class Function>
 FRACOPT_INLINE auto bundle_of(const Function& function) {
   Bundle<decltype(function(0)), kCount> bundle;
-#pragma GCC unroll 8
+  FRACOPT_UNROLL
   for (int i = 0; i < kCount; ++i) bundle.parts[i] = function(i);
   return bundle;
 }
 
+// These take their arguments by value, since device code cannot refer to a constant.
 #define FRACOPT_BUNDLE_OPERATOR(op)                                                              \
   template <class Part, int kCount, class Other>                                                 \
-  FRACOPT_INLINE auto operator op(const Bundle<Part, kCount>& a, const Other& b) {               \
+  FRACOPT_INLINE auto operator op(const Bundle<Part, kCount>& a, Other b) {                      \
     return bundle_of<kCount>([&](int i) FRACOPT_LAMBDA { return a.parts[i] op part_of(b, i); }); \
   }
 
@@ -44,6 +51,7 @@ FRACOPT_BUNDLE_OPERATOR(-)
 FRACOPT_BUNDLE_OPERATOR(*)
 FRACOPT_BUNDLE_OPERATOR(/)
 FRACOPT_BUNDLE_OPERATOR(&)
+FRACOPT_BUNDLE_OPERATOR(^)
 FRACOPT_BUNDLE_OPERATOR(<<)
 FRACOPT_BUNDLE_OPERATOR(>>)
 FRACOPT_BUNDLE_OPERATOR(<)
@@ -51,19 +59,19 @@ FRACOPT_BUNDLE_OPERATOR(>)
 FRACOPT_BUNDLE_OPERATOR(<=)
 FRACOPT_BUNDLE_OPERATOR(==)
 
-#define FRACOPT_BUNDLE_FUNCTION(name)                                                         \
-  template <class... Arguments>                                                               \
-  FRACOPT_INLINE static auto name(const Arguments&... arguments) {                            \
-    return bundle_of<kCount>(                                                                 \
-        [&](int i) FRACOPT_LAMBDA { return VectorMath<T>::name(part_of(arguments, i)...); }); \
+#define FRACOPT_BUNDLE_FUNCTION(name)                                                           \
+  template <class... Arguments>                                                                 \
+  FRACOPT_INLINE static auto name(Arguments... arguments) {                                     \
+    return bundle_of<kCount>([&](int i)                                                         \
+                                 FRACOPT_LAMBDA { return M::name(part_of(arguments, i)...); }); \
   }
 
-/// The rules' arithmetic on bundles.
-template <class T, int kCount>
+/// The rules' arithmetic on bundles of `M`'s values.
+template <class M, int kCount>
 struct BundleMath {
-  using Scalar = T;
-  using Value = Bundle<typename VectorMath<T>::Value, kCount>;
-  using Bits = Bundle<typename VectorMath<T>::Bits, kCount>;
+  using Scalar = typename M::Scalar;
+  using Value = Bundle<typename M::Value, kCount>;
+  using Bits = Bundle<typename M::Bits, kCount>;
 
   FRACOPT_BUNDLE_FUNCTION(splat)
   FRACOPT_BUNDLE_FUNCTION(to_bits)
@@ -79,10 +87,9 @@ struct BundleMath {
   FRACOPT_BUNDLE_FUNCTION(fraction)
   FRACOPT_BUNDLE_FUNCTION(shift_octaves)
 
-  FRACOPT_INLINE static Value power(const Value& base, T exponent) {
+  FRACOPT_INLINE static Value power(const Value& base, Scalar exponent) {
     return fast_power<BundleMath>(base, exponent);
   }
 };
 
-}  // namespace
-}  // namespace fracopt::detail::cpu
+}  // namespace fracopt::detail
