@@ -8,6 +8,8 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${FRACOPT_BUILD_DIR:-$root/build}
+FRACOPT_ENV=$("$root/scripts/choose_env.sh")
+export FRACOPT_ENV
 options=()
 targets=()
 for argument in "$@"; do
@@ -16,11 +18,12 @@ done
 
 # CMake cannot move a build folder to another compiler and LibTorch, so it starts afresh.
 prefix=$("$root/scripts/env.sh" printenv CONDA_PREFIX)
-[[ $(cat "$build/environment" 2>/dev/null) == "$prefix" ]] || options+=(--fresh)
+environment=$(echo "$prefix" && cat "$prefix/conda-meta/fracopt-packages")
+[[ $(cat "$build/environment" 2>/dev/null) == "$environment" ]] || options+=(--fresh)
 if [[ ${#options[@]} -gt 0 ]]; then
   "$root/scripts/env.sh" cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "${options[@]}"
-  echo "$prefix" >"$build/environment"
+  echo "$environment" >"$build/environment"
 fi
 
 # A compiler that reads LibTorch's headers can take 2 GiB.

@@ -3,7 +3,7 @@
 #
 #   scripts/env.sh COMMAND...
 #
-# FRACOPT_ENV picks cpu, cuda or lint. The default is cuda where an NVIDIA GPU is present.
+# FRACOPT_ENV picks cpu, cuda or lint. Without it, scripts/choose_env.sh picks by the card.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -16,12 +16,8 @@ fail() {
   exit 2
 }
 
-has_gpu() { nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null; }
-
 [[ $# -gt 0 ]] || fail "usage: scripts/env.sh COMMAND..."
-if [[ -z ${FRACOPT_ENV:-} ]]; then
-  if has_gpu; then FRACOPT_ENV=cuda; else FRACOPT_ENV=cpu; fi
-fi
+FRACOPT_ENV=$("$root/scripts/choose_env.sh")
 case $FRACOPT_ENV in
   cpu | cuda) lists=(common "$FRACOPT_ENV") ;;
   lint) lists=(lint) ;;
@@ -42,7 +38,7 @@ if [[ $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
   mapfile -t packages <<<"$wanted"
   if [[ -f $stamp ]]; then action=install; else action=create && rm -rf "$prefix"; fi
   # Lets a machine without a driver build for CUDA.
-  if [[ $FRACOPT_ENV == cuda ]] && ! has_gpu; then export CONDA_OVERRIDE_CUDA=13.0; fi
+  [[ $FRACOPT_ENV != cuda ]] || export CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-12.9}
   "$root/scripts/conda.sh" "$action" "$prefix" "${packages[@]}"
   echo "$wanted" >"$stamp"
 fi

@@ -19,6 +19,8 @@ case $* in
     ;;
 esac
 
+FRACOPT_ENV=$("$scripts/choose_env.sh")
+export FRACOPT_ENV
 data=$("$scripts/env.sh" python "$scripts/fetch_mnist.py" "$@")
 "$scripts/build.sh"
 

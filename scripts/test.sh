@@ -4,6 +4,12 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+FRACOPT_ENV=$("$root/scripts/choose_env.sh")
+export FRACOPT_ENV
 "$root/scripts/build.sh" "$@" all
-"$root/scripts/env.sh" ctest --test-dir "${FRACOPT_BUILD_DIR:-$root/build}" --output-on-failure \
-  --no-tests=error
+build=${FRACOPT_BUILD_DIR:-$root/build}
+"$root/scripts/env.sh" ctest --test-dir "$build" --output-on-failure --no-tests=error
+
+# ctest names what it skipped, but not why.
+sed -nE '/: Skipped$/ { n; p; }; s/^(SKIPPED( \[[0-9]+\] \S+)?|Skipped:) //p' \
+  "$build/Testing/Temporary/LastTest.log" | sort -u | sed 's/^/Some tests were skipped: /'

@@ -17,4 +17,8 @@ if(TARGET fracopt_python)
   add_test(NAME pytest.python COMMAND "${Python_EXECUTABLE}" -m pytest -q tests/python
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   set_tests_properties(pytest.python PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+else()
+  add_test(NAME pytest.python COMMAND "${CMAKE_COMMAND}" -E echo
+    "SKIPPED the Python package is not built: it needs a Python whose torch is this LibTorch, and no sanitizer")
+  set_tests_properties(pytest.python PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
 endif()

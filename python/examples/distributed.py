@@ -21,7 +21,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shard", action="store_true", help="shard weights and state with FSDP2")
     shard = parser.parse_args().shard
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    # NCCL needs a GPU for each process.
+    device = "cuda" if torch.cuda.device_count() >= int(os.environ["LOCAL_WORLD_SIZE"]) else "cpu"
     if device == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     dist.init_process_group("nccl" if device == "cuda" else "gloo")

@@ -7,11 +7,21 @@ from pathlib import Path
 
 import pytest
 
-if importlib.util.find_spec("torch") is None:
-    collect_ignore_glob = ["test_*.py"]
-elif importlib.util.find_spec("fracopt") is None:
+if importlib.util.find_spec("fracopt") is None:
     build = Path(os.environ.get("FRACOPT_BUILD_DIR", Path(__file__).parents[2] / "build"))
     sys.path.insert(0, str(build.absolute() / "python"))
+
+
+class NeedsThePackage(pytest.Module):
+    def collect(self):
+        for name in "torch", "fracopt":
+            if importlib.util.find_spec(name) is None:
+                pytest.skip(f"this Python has no {name}")
+        return super().collect()
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return NeedsThePackage.from_parent(parent, path=module_path)
 
 
 @pytest.fixture
