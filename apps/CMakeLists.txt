@@ -11,6 +11,7 @@ add_library(fracopt_sweep STATIC
   cli/numbers.cpp
   data/gzip_reader.cpp
   sweep/averaging.cpp
+  sweep/baselines.cpp
   sweep/checksum.cpp
   sweep/files.cpp
   sweep/folder.cpp

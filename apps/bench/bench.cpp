@@ -1,6 +1,7 @@
 #include "bench/bench.h"
 
 #include <ATen/Parallel.h>
+#include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/DeviceGuard.h>
 #include <fracopt/fracopt.h>
 #include <torch/cuda.h>
@@ -67,32 +68,46 @@ void check_aten_forms(const Subject& subject, c10::Device device) {
   }
 }
 
-void check_memory(const ModelShapes& model, const Subject& subject, c10::ScalarType type) {
-  // The weights and gradients, the state of five contenders, and their temporaries.
-  const int64_t arrays = 7 + 5 * subject.buffers;
-  const int64_t needed = model.elements() * arrays * (type == at::kDouble ? 8 : 4);
-  const int64_t present = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  TORCH_CHECK(needed <= present, "timing ", subject.name, " on it needs about ", needed >> 30,
-              " GiB of memory, and this machine has ", present >> 30);
+/// A GPU's free memory, or all of the machine's.
+double room_on(c10::Device device) {
+  if (device.is_cpu()) return static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  c10::DeviceAllocator* allocator = c10::getDeviceAllocator(device.type());
+  allocator->emptyCache();
+  return static_cast<double>(allocator->getMemoryInfo(device.index()).first);
 }
 
-Measurement measure(const std::string& model, const std::string& dtype, const Subject& subject,
-                    c10::Device device, double seconds) {
-  const ModelShapes shapes = model_shapes(model);
-  const c10::ScalarType type = kTypes.at(dtype);
-  if (device.is_cpu()) about("--model " + model, [&] { check_memory(shapes, subject, type); });
+Measurement measure(const Row& row, const Subject& subject, c10::Device device, double seconds) {
+  const ModelShapes shapes = model_shapes(row.model);
+  const c10::ScalarType type = kTypes.at(row.dtype);
   const Workload workload(shapes, type, device);
   std::vector<Contender> contenders = {subject.ours(workload)};
   for (const auto& rivals : {libtorch_contenders, aten_contenders}) {
     std::ranges::move(rivals(subject.algorithm, workload), std::back_inserter(contenders));
   }
   contenders.push_back(byte_mover(workload, subject.buffers));
-  return {model,
-          dtype,
-          subject.name,
-          shapes.elements(),
-          shapes.elements() * bytes_per_element(type, subject.buffers),
+  return {row, shapes.elements(), shapes.elements() * bytes_per_element(type, subject.buffers),
           time_interleaved(std::move(contenders), device, seconds)};
+}
+
+/// The estimate comes first, since Linux kills a process that takes too much, and a GPU under
+/// Windows spills to the host's memory.
+Measurement measure_if_it_fits(const Row& row, const Subject& subject, c10::Device device,
+                               double seconds) {
+  // The weights and gradients, the state of five contenders, and their temporaries.
+  const int64_t arrays = 7 + 5 * subject.buffers;
+  const auto needed = static_cast<double>(model_shapes(row.model).elements() * arrays *
+                                          (kTypes.at(row.dtype) == at::kDouble ? 8 : 4));
+  const auto in_gib = [](double bytes) { return format_number(bytes / 0x1p30, 3) + " GiB"; };
+  const std::string need = "it needs about " + in_gib(needed) + " of memory, and ";
+  if (const double room = room_on(device); needed > room) {
+    return {.row = row, .skipped = need + "there is " + in_gib(room)};
+  }
+  try {
+    return measure(row, subject, device, seconds);
+  } catch (const std::exception& error) {
+    if (!is_out_of_memory(error)) throw;
+    return {.row = row, .skipped = need + "ran out"};
+  }
 }
 
 void run(Arguments arguments) {
@@ -133,13 +148,15 @@ void run(Arguments arguments) {
       for (const std::string& name : optimizers) {
         const Subject& subject = *std::ranges::find(kSubjects, name, &Subject::name);
         check_aten_forms(subject, device);
-        print_row(std::cout,
-                  measurements.emplace_back(measure(model, dtype, subject, device, seconds)));
+        print_row(std::cout, measurements.emplace_back(measure_if_it_fits(
+                                 {model, dtype, name}, subject, device, seconds)));
         if (json.empty()) continue;
         write_atomically(json, [&](std::ostream& out) { write_json(out, device, measurements); });
       }
     }
   }
+  TORCH_CHECK(!std::ranges::all_of(measurements, &Measurement::is_skipped),
+              "no row fits in memory; choose a smaller --model");
 }
 
 }  // namespace

@@ -35,12 +35,17 @@ void print_heading(std::ostream& out, c10::Device device) {
 }
 
 void print_row(std::ostream& out, const Measurement& measurement) {
+  const auto& [model, dtype, optimizer] = measurement.row;
+  out << std::left << std::setw(14) << model << ' ' << std::setw(10) << dtype << std::setw(14)
+      << optimizer;
+  if (measurement.is_skipped()) {
+    out << "skipped: " << measurement.skipped << '\n' << std::flush;
+    return;
+  }
   const Timing& ours = measurement.timings[0];
-  out << std::left << std::setw(14) << measurement.model << ' ' << std::setw(10)
-      << measurement.dtype << std::setw(14) << measurement.optimizer << std::right << std::fixed
-      << std::setprecision(1) << std::setw(11) << ours.median_seconds * 1e6 << std::setw(7)
-      << ours.spread * 100 << '%' << std::setw(8) << gigabytes_per_second(measurement)
-      << std::setprecision(2);
+  out << std::right << std::fixed << std::setprecision(1) << std::setw(11)
+      << ours.median_seconds * 1e6 << std::setw(7) << ours.spread * 100 << '%' << std::setw(8)
+      << gigabytes_per_second(measurement) << std::setprecision(2);
   for (const char* role : kRivals) {
     const auto rival = std::ranges::find(measurement.timings, role, &Timing::role);
     out << std::setw(8);
@@ -59,13 +64,18 @@ void write_json(std::ostream& out, c10::Device device,
                                      {"device", device.str()},
                                      {"backend", backend_name(device)},
                                      {"threads", at::get_num_threads()},
-                                     {"libtorch", TORCH_VERSION}};
+                                     {"libtorch", TORCH_VERSION},
+                                     {"measurements", nlohmann::ordered_json::array()}};
   for (const Measurement& measurement : measurements) {
-    nlohmann::ordered_json row = {{"model", measurement.model},
-                                  {"dtype", measurement.dtype},
-                                  {"optimizer", measurement.optimizer},
-                                  {"elements", measurement.elements},
-                                  {"gigabytes_per_second", gigabytes_per_second(measurement)}};
+    const auto& [model, dtype, optimizer] = measurement.row;
+    nlohmann::ordered_json row = {{"model", model}, {"dtype", dtype}, {"optimizer", optimizer}};
+    if (measurement.is_skipped()) {
+      row["reason"] = measurement.skipped;
+      document["skipped"].push_back(row);
+      continue;
+    }
+    row["elements"] = measurement.elements;
+    row["gigabytes_per_second"] = gigabytes_per_second(measurement);
     for (const Timing& timing : measurement.timings) {
       row["timings"][timing.role] = {
           {"form", timing.form},

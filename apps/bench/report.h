@@ -8,14 +8,22 @@
 
 namespace fracopt::app {
 
-struct Measurement {
+struct Row {
   std::string model;
   std::string dtype;
   std::string optimizer;
-  int64_t elements;
-  int64_t bytes_per_step;
+};
+
+struct Measurement {
+  Row row;
+  int64_t elements = 0;
+  int64_t bytes_per_step = 0;
   /// Ours first.
-  std::vector<Timing> timings;
+  std::vector<Timing> timings = {};
+  /// Why the row was not timed, if it was not.
+  std::string skipped = {};
+
+  [[nodiscard]] bool is_skipped() const { return !skipped.empty(); }
 };
 
 void print_heading(std::ostream& out, c10::Device device);

@@ -15,6 +15,13 @@ std::string one_line(const std::exception& error) {
   return text;
 }
 
+bool is_out_of_memory(const std::exception& error) {
+  // LibTorch's CPU allocator has no error type of its own.
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+         dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         one_line(error).find("DefaultCPUAllocator") != std::string::npos;
+}
+
 void about(const std::string& subject, const std::function<void()>& body) {
   try {
     body();

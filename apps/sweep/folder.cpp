@@ -2,6 +2,7 @@
 
 #include <torch/version.h>
 
+#include <climits>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -54,6 +55,7 @@ Json to_json(const Config& config) {
       {"command", command_line(config)},
       {"versions", {{"fracopt", FRACOPT_VERSION}, {"libtorch", TORCH_VERSION}}},
       {"device", c10::DeviceTypeName(config.context.device.type(), /*lower_case=*/true)},
+      {"processes", config.processes},
       {"data", {{"name", description.data}, {"fingerprint", description.fingerprint}}},
       {"optimizer_column", config.command.optimizer_column},
       {"baselines", baselines},
@@ -136,7 +138,8 @@ std::vector<std::vector<double>> unpack(const Json& packed) {
 
 }  // namespace
 
-ResultsFolder::ResultsFolder(fs::path path, const Config& config) : path_(std::move(path)) {
+ResultsFolder::ResultsFolder(fs::path path, const Config& config)
+    : path_(std::move(path)), processes_(config.processes) {
   const auto text = dump(to_json(config), 2);
   const auto wanted = Json::parse(text);
   if (path_.empty()) {
@@ -157,7 +160,10 @@ ResultsFolder::ResultsFolder(fs::path path, const Config& config) : path_(std::m
     about(file.string(), [&] {
       const auto stored = read_config(file);
       vacant = is_abandoned(path_);
-      if (!vacant) check_same_sweep(stored, wanted, config.context.flags);
+      if (vacant) return;
+      check_same_sweep(stored, wanted, config.context.flags);
+      processes_ = stored.value("processes", int64_t{1});
+      TORCH_CHECK(processes_ > 0 && processes_ <= INT_MAX, "it has ", processes_, " processes");
     });
   }
   if (vacant) write_atomically(file, [&](std::ostream& out) { out << text << '\n'; });

@@ -16,6 +16,7 @@ struct Config {
   Arguments arguments;
   const Context& context;
   const Description& description;
+  int64_t processes = 1;
 };
 
 /// A batch's place in the sweep, and its runs.
@@ -37,6 +38,8 @@ class ResultsFolder {
   ResultsFolder(std::filesystem::path path, const Config& config);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// How many processes began the sweep. Its batches stay cut for them, whoever carries it on.
+  [[nodiscard]] int64_t processes() const { return processes_; }
 
   /// Keeps other processes from training the batch at the same time.
   [[nodiscard]] FileLock try_claim(const PlannedBatch& batch) const;
@@ -50,6 +53,7 @@ class ResultsFolder {
   [[nodiscard]] std::filesystem::path file_of(const PlannedBatch& batch) const;
 
   std::filesystem::path path_;
+  int64_t processes_;
   std::optional<FileLock> in_use_;
 };
 

@@ -1,6 +1,8 @@
 #include "sweep/grid.h"
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 #include <span>
 
 #include "cli/errors.h"
@@ -18,13 +20,40 @@ void sort_unique(std::vector<double>& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-/// Calls `visit(first, count)` for the fewest near-equal parts of `total` that are at most `most`.
-void for_even_parts(int64_t total, int64_t most, const auto& visit) {
-  const int64_t parts = (total + most - 1) / most;
+int64_t parts_of(int64_t total, int64_t most) { return (total + most - 1) / most; }
+
+/// Calls `visit(first, count)` for each of `parts` near-equal parts of `total`.
+void for_even_parts(int64_t total, int64_t parts, const auto& visit) {
   for (int64_t part = 0; part < parts; ++part) {
     const int64_t first = total * part / parts;
     visit(first, total * (part + 1) / parts - first);
   }
+}
+
+/// Into how many parts one optimizer's seeds and cells are cut.
+struct Cuts {
+  int64_t seeds;
+  int64_t cells;
+};
+
+Cuts choose_cuts(int64_t seeds, int64_t cells, const Description& description, int64_t processes) {
+  const int64_t most_seeds =
+      std::clamp<int64_t>(description.runs_per_batch / cells, 1, description.seeds_per_batch);
+  const Cuts fewest{parts_of(seeds, most_seeds), parts_of(cells, description.runs_per_batch)};
+  // Batches of one seed are small already. Left whole, they round as one process's do.
+  if (description.seeds_per_batch == 1) return fewest;
+
+  // Processes that the last round would leave idle allow smaller batches.
+  const int64_t room = parts_of(fewest.seeds * fewest.cells, processes) * processes;
+  const auto largest = [&](Cuts cuts) {
+    return parts_of(seeds, cuts.seeds) * parts_of(cells, cuts.cells);
+  };
+  Cuts best = fewest;
+  for (int64_t parts = fewest.cells; parts <= std::min(cells, room / fewest.seeds); ++parts) {
+    const Cuts cuts{std::min(seeds, room / parts), parts};
+    if (largest(cuts) < largest(best)) best = cuts;
+  }
+  return best;
 }
 
 std::vector<Run> with_seeds(std::span<const Run> cells, Seeds seeds) {
@@ -112,15 +141,14 @@ std::vector<Run> Grid::cells(const Experiment& experiment) const {
 }
 
 std::vector<std::vector<Run>> plan_batches(const std::vector<Run>& cells, Seeds seeds,
-                                           const Description& description) {
+                                           const Description& description, int64_t processes) {
   std::vector<std::vector<Run>> batches;
   for (auto begin = cells.begin(); begin != cells.end();) {
     const auto end = std::find_if(
         begin, cells.end(), [&](const Run& cell) { return cell.optimizer != begin->optimizer; });
-    const int64_t most_seeds = std::clamp<int64_t>(description.runs_per_batch / (end - begin), 1,
-                                                   description.seeds_per_batch);
-    for_even_parts(seeds.count, most_seeds, [&](int64_t seed, int64_t seed_count) {
-      for_even_parts(end - begin, description.runs_per_batch, [&](int64_t cell, int64_t count) {
+    const Cuts cuts = choose_cuts(seeds.count, end - begin, description, processes);
+    for_even_parts(seeds.count, cuts.seeds, [&](int64_t seed, int64_t seed_count) {
+      for_even_parts(end - begin, cuts.cells, [&](int64_t cell, int64_t count) {
         batches.push_back(
             with_seeds({begin + cell, begin + cell + count}, {seeds.first + seed, seed_count}));
       });
@@ -128,6 +156,23 @@ std::vector<std::vector<Run>> plan_batches(const std::vector<Run>& cells, Seeds 
     begin = end;
   }
   return batches;
+}
+
+std::vector<int64_t> share_out(const std::vector<int64_t>& sizes, int64_t processes) {
+  std::vector<size_t> largest_first(sizes.size());
+  std::iota(largest_first.begin(), largest_first.end(), 0);
+  std::ranges::stable_sort(largest_first, std::greater(), [&](size_t i) { return sizes[i]; });
+
+  std::set<std::pair<int64_t, int64_t>> loads;
+  for (int64_t rank = 0; rank < std::min(processes, std::ssize(sizes)); ++rank)
+    loads.emplace(0, rank);
+  std::vector<int64_t> owners(sizes.size());
+  for (const size_t i : largest_first) {
+    const auto [load, rank] = loads.extract(loads.begin()).value();
+    loads.emplace(load + sizes[i], rank);
+    owners[i] = rank;
+  }
+  return owners;
 }
 
 }  // namespace fracopt::app

@@ -46,9 +46,12 @@ class Grid {
   int64_t runs_ = 0;
 };
 
-/// Cuts cells × seeds into batches. The result depends on these arguments alone, so that every
-/// process of a sweep, and every restart, trains the same batches.
+/// Cuts cells × seeds into batches that `processes` can share evenly. The result depends on these
+/// arguments alone, so that every process of a sweep, and every restart, trains the same batches.
 std::vector<std::vector<Run>> plan_batches(const std::vector<Run>& cells, Seeds seeds,
-                                           const Description& description);
+                                           const Description& description, int64_t processes = 1);
+
+/// The rank that trains each batch, given their sizes, so that all ranks get about as many runs.
+std::vector<int64_t> share_out(const std::vector<int64_t>& sizes, int64_t processes);
 
 }  // namespace fracopt::app

@@ -11,6 +11,8 @@
 #include <array>
 #include <cmath>
 
+#include "sweep/baselines.h"
+
 namespace fracopt::app {
 namespace {
 
@@ -69,12 +71,14 @@ constexpr std::array kOptimizers = {
     Entry{"frac-momentum", Family::kFractional,
           make<FracMomentum, fractional<FracMomentumOptions>>},
     Entry{"frac-adam", Family::kFractional, make<FracAdam, fractional<FracAdamOptions>>},
-    Entry{"sgd", Family::kDecayingBaseline, make<optim::SGD, baseline<optim::SGDOptions>>},
-    Entry{"momentum", Family::kDecayingBaseline, make<optim::SGD, momentum>},
+    Entry{"sgd", Family::kDecayingBaseline, make<Fused<optim::SGD>, baseline<optim::SGDOptions>>},
+    Entry{"momentum", Family::kDecayingBaseline, make<Fused<optim::SGD>, momentum>},
     Entry{"adagrad", Family::kAdaptiveBaseline,
-          make<optim::Adagrad, baseline<optim::AdagradOptions>>},
-    Entry{"adam", Family::kAdaptiveBaseline, make<optim::Adam, baseline<optim::AdamOptions>>},
-    Entry{"adamw", Family::kAdaptiveBaseline, make<optim::AdamW, baseline<optim::AdamWOptions>>},
+          make<Fused<optim::Adagrad>, baseline<optim::AdagradOptions>>},
+    Entry{"adam", Family::kAdaptiveBaseline,
+          make<Fused<optim::Adam>, baseline<optim::AdamOptions>>},
+    Entry{"adamw", Family::kAdaptiveBaseline,
+          make<Fused<optim::AdamW>, baseline<optim::AdamWOptions>>},
 };
 
 std::unique_ptr<ScheduledLR> make_scheduler(optim::Optimizer& optimizer,

@@ -120,7 +120,7 @@ class Sweep {
  private:
   Stage plan(std::string name, bool search, const std::vector<Run>& cells, Seeds seeds) {
     Stage stage{std::move(name), search, {}};
-    for (auto& runs : plan_batches(cells, seeds, config_.description)) {
+    for (auto& runs : plan_batches(cells, seeds, config_.description, folder_.processes())) {
       stage.batches.push_back({batches_planned_++, std::move(runs)});
     }
     return stage;
@@ -195,7 +195,7 @@ void run(Experiment& experiment, Arguments arguments) {
   // The data must not depend on the thread count, even by rounding.
   at::set_num_threads(1);
   const Description description = experiment.prepare(context);
-  const Config config{command, arguments, context, description};
+  const Config config{command, arguments, context, description, rank.count};
   check_description(config);
   auto cells = grid.cells(experiment);
   Sweep sweep(experiment, config, out, rank, threads);

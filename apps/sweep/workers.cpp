@@ -11,6 +11,7 @@
 #include <iostream>
 #include <thread>
 
+#include "sweep/grid.h"
 #include "sweep/progress.h"
 
 namespace fracopt::app {
@@ -66,8 +67,13 @@ Workers::Workers(const Experiment& experiment, const Description& description,
 void Workers::train_own_share(const Stage& stage) const {
   Batches unfinished;
   size_t kept = 0;
-  for (const auto& batch : stage.batches) {
-    if (batch.number % rank_.count != rank_.index) continue;
+  std::vector<int64_t> sizes;
+  sizes.reserve(stage.batches.size());
+  for (const auto& batch : stage.batches) sizes.push_back(std::ssize(batch.runs));
+  const auto owners = share_out(sizes, rank_.count);
+  for (size_t i = 0; i < owners.size(); ++i) {
+    if (owners[i] != rank_.index) continue;
+    const PlannedBatch& batch = stage.batches[i];
     if (description_.always_train || !folder_.find(batch)) {
       unfinished.push_back(&batch);
     } else {

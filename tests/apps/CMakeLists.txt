@@ -1,4 +1,5 @@
 add_executable(app_tests
+  baselines_test.cpp
   flags_test.cpp
   networks_test.cpp
   sparse_learner_test.cpp

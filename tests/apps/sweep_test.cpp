@@ -18,24 +18,48 @@ TEST(Batches, HoldEachRunOnceAndKeepTheirLimits) {
   for (int i = 0; i < 10; ++i) cells.push_back({i < 7 ? "frac-sgd" : "adam", 1, 0, i * 1.0});
   for (const int64_t most_runs : {1, 3, 7, 15, 1000}) {
     for (const int64_t most_seeds : {1, 2, 1000}) {
-      const app::Description limits{
-          .data = "", .runs_per_batch = most_runs, .seeds_per_batch = most_seeds};
-      std::set<std::pair<double, int64_t>> seen;
-      for (const auto& batch : app::plan_batches(cells, {10, 5}, limits)) {
-        const int64_t seeds = batch.back().seed - batch.front().seed + 1;
-        const int64_t settings = std::ssize(batch) / seeds;
-        EXPECT_LE(std::ssize(batch), most_runs);
-        EXPECT_LE(seeds, most_seeds);
-        for (int64_t i = 0; i < std::ssize(batch); ++i) {
-          EXPECT_EQ(batch[i].optimizer, batch[0].optimizer);
-          EXPECT_EQ(batch[i].cell(), batch[i % settings].cell());
-          EXPECT_EQ(batch[i].seed, batch[0].seed + i / settings);
-          EXPECT_TRUE(seen.emplace(batch[i].lr, batch[i].seed).second);
+      for (const int64_t processes : {1, 3, 4, 64}) {
+        const app::Description limits{
+            .data = "", .runs_per_batch = most_runs, .seeds_per_batch = most_seeds};
+        std::set<std::pair<double, int64_t>> seen;
+        for (const auto& batch : app::plan_batches(cells, {10, 5}, limits, processes)) {
+          const int64_t seeds = batch.back().seed - batch.front().seed + 1;
+          const int64_t settings = std::ssize(batch) / seeds;
+          EXPECT_LE(std::ssize(batch), most_runs);
+          EXPECT_LE(seeds, most_seeds);
+          for (int64_t i = 0; i < std::ssize(batch); ++i) {
+            EXPECT_EQ(batch[i].optimizer, batch[0].optimizer);
+            EXPECT_EQ(batch[i].cell(), batch[i % settings].cell());
+            EXPECT_EQ(batch[i].seed, batch[0].seed + i / settings);
+            EXPECT_TRUE(seen.emplace(batch[i].lr, batch[i].seed).second);
+          }
         }
+        EXPECT_EQ(seen.size(), 50);
       }
-      EXPECT_EQ(seen.size(), 50);
     }
   }
+}
+
+/// The runs that each of four ranks trains, with the batch limits of `fracopt mnist` on a GPU.
+std::vector<int64_t> shares_on_four_gpus(int fractional_cells, int adam_cells, int64_t seeds) {
+  std::vector<app::Run> cells(fractional_cells, {"frac-sgd"});
+  cells.insert(cells.end(), adam_cells, {"adam"});
+  const app::Description limits{.data = "", .runs_per_batch = 256, .seeds_per_batch = 256};
+  std::vector<int64_t> sizes;
+  for (const auto& batch : app::plan_batches(cells, {0, seeds}, limits, 4))
+    sizes.push_back(std::ssize(batch));
+  const auto owners = app::share_out(sizes, 4);
+  std::vector<int64_t> shares(4);
+  for (size_t i = 0; i < sizes.size(); ++i) shares.at(owners[i]) += sizes[i];
+  return shares;
+}
+
+TEST(Batches, AreSharedEvenlyAmongGpus) {
+  EXPECT_EQ(shares_on_four_gpus(1, 0, 100), std::vector<int64_t>(4, 25));
+  EXPECT_EQ(shares_on_four_gpus(100, 0, 1), std::vector<int64_t>(4, 25));
+  EXPECT_EQ(shares_on_four_gpus(25, 5, 3), (std::vector<int64_t>{21, 23, 23, 23}));
+  const auto [least, most] = std::ranges::minmax(shares_on_four_gpus(9, 1, 150));
+  EXPECT_LE(most - least, 10);
 }
 
 /// Searches from rate 1 for the peak at `best`. Rates above `stable` diverge on one seed of two.

@@ -1,4 +1,5 @@
 import json
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -10,9 +11,9 @@ ROOT = Path(__file__).resolve().parents[2]
 OPTIMIZERS = "frac-sgd,frac-adagrad,frac-momentum,frac-adam,sgde,sgder,asg"
 
 
-def bench(binary, flags):
+def bench(binary, flags, **options):
     command = [binary, "bench", "--device", "cpu", "--seconds", "0", *flags.split()]
-    return subprocess.run(command, capture_output=True, text=True)
+    return subprocess.run(command, capture_output=True, text=True, **options)
 
 
 def test_every_optimizer_is_timed_beside_its_rivals(fracopt_bin, tmp_path):
@@ -36,6 +37,22 @@ def test_every_optimizer_is_timed_beside_its_rivals(fracopt_bin, tmp_path):
     image = tmp_path / "bench.png"
     subprocess.run([sys.executable, ROOT / "scripts/draw_bench.py", file, image], check=True)
     assert image.read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_row_that_does_not_fit_is_skipped(fracopt_bin, tmp_path):
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+
+    file = tmp_path / "bench.json"
+    flags = "--optimizer frac-adam --dtype float64 --threads 1 --model 4000000000"
+    result = bench(fracopt_bin, f"{flags},40000000,100 --json {file}", preexec_fn=limit_memory)
+    assert result.returncode == 0, result.stderr
+    assert "skipped: it needs about 507 GiB of memory" in result.stdout
+    assert "skipped: it needs about 5.07 GiB of memory" in result.stdout
+    saved = json.loads(file.read_text())
+    assert [row["model"] for row in saved["skipped"]] == ["4000000000", "40000000"]
+    assert [row["model"] for row in saved["measurements"]] == ["100"]
+    assert "no row fits in memory" in refusal(bench(fracopt_bin, flags))
 
 
 @pytest.mark.parametrize(

@@ -85,21 +85,41 @@ def test_a_full_disk_or_a_damaged_batch_costs_only_that_batch(mnist, unbroken):
     assert read_tables(mnist.folder / "out") == unbroken
 
 
-def test_torchrun_shares_the_grid(mnist, unbroken):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
+def torchrun(command, ranks, folder):
+    """Returns the runs that each rank trained, and what was printed."""
+    pytest.importorskip("torch", reason="torchrun needs Python's torch")
+    launcher = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     result = subprocess.run(
-        [*launcher, *loopback, *mnist.command(TUNED)],
-        cwd=mnist.folder,
-        capture_output=True,
-        text=True,
+        [*launcher, *loopback, "--no-python", *command], cwd=folder, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
-    shares = [count(f"rank {rank}: trained", result.stderr) for rank in (0, 1)]
+    return [count(f"rank {rank}: trained", result.stderr) for rank in range(ranks)], result.stdout
+
+
+def test_torchrun_shares_the_grid(mnist, unbroken):
+    shares, printed = torchrun(mnist.command(TUNED), 2, mnist.folder)
     assert min(shares) > 0
     assert sum(shares) == len(unbroken["search.csv"]) + len(unbroken["runs.csv"])
-    assert result.stdout.count("Results: out") == 1
+    assert printed.count("Results: out") == 1
     assert read_tables(mnist.folder / "out") == unbroken
+
+
+def test_four_ranks_share_the_documented_sweep_evenly(mnist):
+    assert torchrun(mnist.command("--seeds 100 --steps 5"), 4, mnist.folder)[0] == [25] * 4
+
+
+def test_ranks_cut_up_what_is_one_batch_and_any_number_carries_on(fracopt_bin, tmp_path):
+    command = [fracopt_bin, "ar", "--optimizer=frac-sgd", "--seeds=60", "--steps=200", "--out"]
+    subprocess.run([*command, tmp_path / "one"], check=True)
+    assert len(list(tmp_path.glob("one/batches/*"))) == 1
+    assert torchrun([*command, "four"], 4, tmp_path)[0] == [45] * 4
+    assert torchrun([*command, "one"], 2, tmp_path)[0] == [0, 0]
+
+    (tmp_path / "four/batches/2").unlink()
+    log = subprocess.run([*command, tmp_path / "four"], capture_output=True, text=True).stderr
+    assert (count("kept", log), count("trained", log)) == (135, 45)
+    assert read_tables(tmp_path / "four") == read_tables(tmp_path / "one")
 
 
 def test_the_share_of_a_process_that_never_ran_is_taken_over(mnist):

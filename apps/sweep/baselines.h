@@ -1,0 +1,18 @@
+#pragma once
+
+#include <torch/optim/optimizer.h>
+
+namespace fracopt::app {
+
+/// LibTorch's `SGD`, `Adagrad`, `Adam` or `AdamW`, with its state and checkpoints, but stepped by
+/// PyTorch's fused kernels: one call for all groups that have the same options, where LibTorch
+/// makes several for each tensor.
+template <class Stock>
+class Fused : public Stock {
+ public:
+  using Stock::Stock;
+
+  at::Tensor step(torch::optim::Optimizer::LossClosure closure = nullptr) override;
+};
+
+}  // namespace fracopt::app
