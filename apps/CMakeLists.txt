@@ -8,6 +8,7 @@ find_package(ZLIB REQUIRED)
 add_library(fracopt_sweep STATIC
   cli/errors.cpp
   cli/flags.cpp
+  cli/memory.cpp
   cli/numbers.cpp
   data/gzip_reader.cpp
   sweep/averaging.cpp
@@ -47,8 +48,8 @@ fracopt_use_openmp(fracopt_mnist)
 
 add_library(fracopt_ar STATIC
   ar/ar.cpp
-  ar/cell_number.cpp
-  ar/csv_table.cpp
+  ar/cells.cpp
+  ar/csv_file.cpp
   ar/estimates.cpp
   ar/identify.cpp
   ar/regression.cpp
@@ -77,6 +78,7 @@ add_library(fracopt_linear STATIC
   linear/model.cpp
   linear/model_file.cpp
   linear/predict.cpp
+  linear/scaling.cpp
   linear/sparse_learner.cpp
   linear/training_set.cpp)
 target_link_libraries(fracopt_linear PUBLIC fracopt_sweep PRIVATE nlohmann_json::nlohmann_json)

@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from apps.ar_harness import Ar
 from apps.linear_harness import Linear
 from apps.mnist_harness import Mnist
 
@@ -31,3 +32,8 @@ def mnist(fracopt_bin, tmp_path):
 @pytest.fixture
 def linear(fracopt_bin, tmp_path):
     return Linear(fracopt_bin, tmp_path)
+
+
+@pytest.fixture
+def ar(fracopt_bin, tmp_path):
+    return Ar(fracopt_bin, tmp_path)

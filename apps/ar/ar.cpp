@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <initializer_list>
 
 #include "ar/identify.h"
 #include "ar/regression.h"
 #include "ar/series_file.h"
+#include "cli/memory.h"
 #include "cli/numbers.h"
 
 namespace fracopt::app {
@@ -25,12 +25,9 @@ constexpr int64_t kShuffledRowsPerBatch = 32'000'000;
 constexpr int64_t kLeastFileSteps = 100'000;
 constexpr int64_t kMostFileSteps = 5'000'000;
 
-const std::map<std::string, std::optional<char>> kMarks{
-    {"auto", {}}, {"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"point", '.'}};
-
-void refuse_given(const Flags& flags, std::initializer_list<const char*> names, const char* why) {
-  for (const char* name : names) TORCH_CHECK(!flags.given(name), "--", name, " ", why);
-}
+const std::map<std::string, std::optional<char>> kMarks{{"auto", {}},       {"comma", ','},
+                                                        {"semicolon", ';'}, {"tab", '\t'},
+                                                        {"space", ' '},     {"point", '.'}};
 
 std::string listed(const std::vector<double>& coefficients) {
   std::string text;
@@ -70,9 +67,25 @@ class ArExperiment : public Experiment {
         .incidental();
     flags.integer("lags", "The number of coefficients", lags_, 1, kMaxLags);
     flags.toggle("no-whiten", "Train on the lags as they are, correlated", no_whiten_);
-    flags.choice("separator", "Between cells", separator_, {"auto", "comma", "semicolon", "tab"})
+    flags
+        .choice("separator", "Between cells", separator_,
+                {"auto", "comma", "semicolon", "tab", "space"})
         .incidental();
     flags.choice("decimal", "The decimal mark", decimal_, {"auto", "point", "comma"}).incidental();
+    flags
+        .choice("dates", "How to read 01/02/2020; none keeps the rows as they stand", source_.dates,
+                {"auto", "day-first", "month-first", "none"})
+        .incidental();
+    flags
+        .toggle("allow-gaps", "Take the values as evenly spaced though some are missing",
+                source_.allow_gaps)
+        .incidental();
+    flags
+        .integer("first-line", "The line of the file's first value", source_.first_line, 1,
+                 kMaxSteps)
+        .incidental();
+    flags.integer("last-line", "The line of its last value", source_.last_line, 1, kMaxSteps)
+        .incidental();
 
     flags.section("Training");
     flags.integer("steps", "Samples to train on; with --input, 100000 or more by default",
@@ -80,13 +93,17 @@ class ArExperiment : public Experiment {
     training_.optimizer.declare(flags);
     training_.averaging.declare(flags);
     flags.toggle("delta-in-accumulator", "Use delta in frac-adagrad's sum, unlike the paper",
-                 training_.delta_in_accumulator);
+                 training_.optimizer.delta_in_accumulator);
     flags.integer("curve-points", "Points of curves.csv for each tenfold of steps",
                   training_.points_per_decade, 1, 1000);
   }
 
   Description prepare(const Context& context) override {
     TORCH_CHECK(context.device.is_cpu(), "ar runs on the CPU only: a step is too small for a GPU");
+    if (std::ranges::count(context.flags.value<std::vector<std::string>>("optimizer"),
+                           "frac-adagrad") == 0) {
+      context.flags.refuse({"delta-in-accumulator"}, "needs --optimizer frac-adagrad");
+    }
     const bool from_file = context.flags.given("input");
     Description description = from_file ? load(context.flags) : generate(context.flags);
     training_.optimizer.check(training_.steps);
@@ -101,6 +118,7 @@ class ArExperiment : public Experiment {
     description.medians = true;
     description.runs_per_batch = kWeightsPerBatch / lags;
     description.concurrent = true;
+    description.optimizer = &training_.optimizer;
     return description;
   }
 
@@ -118,7 +136,9 @@ class ArExperiment : public Experiment {
 
  private:
   Description generate(const Flags& flags) {
-    refuse_given(flags, {"column", "lags", "no-whiten", "separator", "decimal"}, "needs --input");
+    flags.refuse({"column", "lags", "no-whiten", "separator", "decimal", "dates", "allow-gaps",
+                  "first-line", "last-line"},
+                 "needs --input");
     const auto& truth = process_.coefficients;
     TORCH_CHECK(std::ssize(truth) <= kMaxLags, "--coefficients takes at most ", kMaxLags);
     TORCH_CHECK(!process_.explodes_within(training_.steps),
@@ -133,11 +153,15 @@ class ArExperiment : public Experiment {
   }
 
   Description load(const Flags& flags) {
-    refuse_given(flags, {"coefficients", "noise", "burn-in"}, "does not apply to --input");
+    flags.refuse({"coefficients", "noise", "burn-in"}, "does not apply to --input");
     source_.separator = kMarks.at(separator_);
     source_.decimal_mark = kMarks.at(decimal_);
     const Series series = read_series(source_);
-    const Regression regression = make_regression(series.values, lags_, !no_whiten_);
+    Regression regression;
+    // Its windows, their whitened copy, and two temporaries.
+    const double bytes = 32.0 * static_cast<double>(series.values.size() * (lags_ + 1));
+    with_memory_for(c10::str(series.values.size(), " values at --lags ", lags_), bytes,
+                    [&] { regression = make_regression(series.values, lags_, !no_whiten_); });
     problem_ = {
         [rows = regression.rows](const auto& seeds) { return shuffled_samples(rows, seeds); },
         regression.solution, regression.to_coefficients};

@@ -27,7 +27,7 @@ class Identification {
                  std::span<const Run> settings, int64_t seeds)
       : problem_(problem),
         coefficients_(problem.to_coefficients.mv(problem.reference).unsqueeze(1)),
-        lost_distance_(std::max(10.0, 2 * coefficients_.norm().item<double>())),
+        first_distance_(coefficients_.norm().item<double>()),
         reference_(problem.reference.size(0), seeds),
         outcomes_(settings.size() * seeds) {
     reference_.weights.copy_(problem.reference.unsqueeze(1));
@@ -39,9 +39,6 @@ class Identification {
     optimizer_.emplace(settings, parameters, training.optimizer, training.steps,
                        training.averaging);
     adagrad_ = dynamic_cast<FracAdagrad*>(&optimizer_->optimizer());
-    if (adagrad_ != nullptr && training.delta_in_accumulator) {
-      for (size_t i = 0; i < settings.size(); ++i) adagrad_->options(i).delta_in_accumulator(true);
-    }
   }
 
   void step(const double* sample) {
@@ -74,7 +71,9 @@ class Identification {
         values.insert(values.end(),
                       {distance, estimates.summed_loss[seed] - reference_.summed_loss[seed],
                        estimates.peak_gradient[seed], accumulators.const_data_ptr<double>()[seed]});
-        outcome.diverged = !(distance <= lost_distance_);
+        // The expected loss, if the lags were uncorrelated and as large as the noise.
+        outcome.first_loss = 1 + first_distance_ * first_distance_;
+        outcome.last_loss = 1 + distance * distance;
         auto& point = outcome.curve.emplace_back(values.size() + 1, static_cast<double>(step));
         std::ranges::copy(values, point.begin() + 1);
       }
@@ -88,8 +87,7 @@ class Identification {
 
   const ArProblem& problem_;
   at::Tensor coefficients_;
-  /// A run that ends further away than this has diverged, though its numbers may be finite.
-  double lost_distance_;
+  double first_distance_;
   /// Never stepped: its losses are what regret subtracts.
   Estimates reference_;
   std::vector<Estimates> estimates_;

@@ -24,8 +24,6 @@ struct ArProblem {
 struct ArTraining {
   int64_t steps = 5000;
   int64_t points_per_decade = 5;
-  /// Puts `delta` in fractional Adagrad's accumulator under the paper's schedule too.
-  bool delta_in_accumulator = false;
   OptimizerSettings optimizer;
   Averaging averaging;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,10 +10,13 @@ namespace fracopt::app {
 /// Where a series is. What is left unset is worked out from the file, or refused if ambiguous.
 struct SeriesSource {
   std::string path;
-  /// A name from the header, or a position counted from 1.
   std::string column = {};
   std::optional<char> separator = {};
   std::optional<char> decimal_mark = {};
+  std::string dates = "auto";
+  bool allow_gaps = false;
+  int64_t first_line = 0;
+  int64_t last_line = 0;
 };
 
 struct Series {
@@ -21,7 +25,7 @@ struct Series {
   std::string origin;
 };
 
-/// Reads one column of a CSV file, passing over titles, headers, blank rows and footers.
+/// Reads one column of a CSV file, by the rules in docs/ar.md.
 Series read_series(const SeriesSource& source);
 
 }  // namespace fracopt::app

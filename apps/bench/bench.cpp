@@ -1,11 +1,9 @@
 #include "bench/bench.h"
 
 #include <ATen/Parallel.h>
-#include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/DeviceGuard.h>
 #include <fracopt/fracopt.h>
 #include <torch/cuda.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +12,7 @@
 
 #include "bench/report.h"
 #include "cli/errors.h"
+#include "cli/memory.h"
 #include "cli/numbers.h"
 #include "sweep/files.h"
 #include "sweep/launcher.h"
@@ -68,14 +67,6 @@ void check_aten_forms(const Subject& subject, c10::Device device) {
   }
 }
 
-/// A GPU's free memory, or all of the machine's.
-double room_on(c10::Device device) {
-  if (device.is_cpu()) return static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  c10::DeviceAllocator* allocator = c10::getDeviceAllocator(device.type());
-  allocator->emptyCache();
-  return static_cast<double>(allocator->getMemoryInfo(device.index()).first);
-}
-
 Measurement measure(const Row& row, const Subject& subject, c10::Device device, double seconds) {
   const ModelShapes shapes = model_shapes(row.model);
   const c10::ScalarType type = kTypes.at(row.dtype);
@@ -89,25 +80,21 @@ Measurement measure(const Row& row, const Subject& subject, c10::Device device, 
           time_interleaved(std::move(contenders), device, seconds)};
 }
 
-/// The estimate comes first, since Linux kills a process that takes too much, and a GPU under
-/// Windows spills to the host's memory.
 Measurement measure_if_it_fits(const Row& row, const Subject& subject, c10::Device device,
                                double seconds) {
   // The weights and gradients, the state of five contenders, and their temporaries.
   const int64_t arrays = 7 + 5 * subject.buffers;
-  const auto needed = static_cast<double>(model_shapes(row.model).elements() * arrays *
-                                          (kTypes.at(row.dtype) == at::kDouble ? 8 : 4));
-  const auto in_gib = [](double bytes) { return format_number(bytes / 0x1p30, 3) + " GiB"; };
-  const std::string need = "it needs about " + in_gib(needed) + " of memory, and ";
-  if (const double room = room_on(device); needed > room) {
-    return {.row = row, .skipped = need + "there is " + in_gib(room)};
-  }
+  const int64_t bytes =
+      model_shapes(row.model).elements() * arrays * (kTypes.at(row.dtype) == at::kDouble ? 8 : 4);
+  Measurement result{row};
   try {
-    return measure(row, subject, device, seconds);
-  } catch (const std::exception& error) {
-    if (!is_out_of_memory(error)) throw;
-    return {.row = row, .skipped = need + "ran out"};
+    with_memory_for(
+        "this row", static_cast<double>(bytes),
+        [&] { result = measure(row, subject, device, seconds); }, device);
+  } catch (const LackOfMemory& lack) {
+    result.skipped = lack.what();
   }
+  return result;
 }
 
 void run(Arguments arguments) {
@@ -136,6 +123,7 @@ void run(Arguments arguments) {
   flags.integer("threads", "CPU threads", threads, 1, 1024);
   if (!flags.parse(arguments)) return;
   about("--model", [&] { std::ranges::for_each(split(models, ','), model_shapes); });
+  if (!json.empty()) prepare_to_replace("--json", json, check_is_timings);
 
   const c10::Device device =
       choose_device(device_name, Rank(), int64_t{torch::cuda::device_count()});

@@ -5,6 +5,7 @@
 #include <torch/version.h>
 
 #include <algorithm>
+#include <fstream>
 #include <iomanip>
 #include <nlohmann/json.hpp>
 #include <ostream>
@@ -20,6 +21,13 @@ double gigabytes_per_second(const Measurement& measurement) {
 }
 
 }  // namespace
+
+void check_is_timings(const std::filesystem::path& path) {
+  const auto json = nlohmann::json::parse(std::ifstream(path), nullptr, /*allow_exceptions=*/false);
+  TORCH_CHECK(
+      json.contains("backend") && json.contains("libtorch") && json.contains("measurements"),
+      "it does not hold timings of fracopt bench");
+}
 
 void print_heading(std::ostream& out, c10::Device device) {
   out << "Device " << device << ", back end " << backend_name(device) << ", "

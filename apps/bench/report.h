@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <iosfwd>
 #include <string>
 #include <vector>
@@ -25,6 +26,9 @@ struct Measurement {
 
   [[nodiscard]] bool is_skipped() const { return !skipped.empty(); }
 };
+
+/// Refuses a file that `write_json` did not write.
+void check_is_timings(const std::filesystem::path& path);
 
 void print_heading(std::ostream& out, c10::Device device);
 void print_row(std::ostream& out, const Measurement& measurement);

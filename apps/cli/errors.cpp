@@ -8,18 +8,21 @@
 
 namespace fracopt::app {
 
+bool is_out_of_memory(const std::exception& error) {
+  // LibTorch's CPU allocator has no error type of its own.
+  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+         dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         (torch_error != nullptr &&
+          torch_error->msg().find("DefaultCPUAllocator") != std::string::npos);
+}
+
 std::string one_line(const std::exception& error) {
+  if (is_out_of_memory(error)) return "it is too large for this machine's memory";
   const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
   std::string text = torch_error != nullptr ? torch_error->msg() : error.what();
   std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' '; }, ' ');
   return text;
-}
-
-bool is_out_of_memory(const std::exception& error) {
-  // LibTorch's CPU allocator has no error type of its own.
-  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
-         dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
-         one_line(error).find("DefaultCPUAllocator") != std::string::npos;
 }
 
 void about(const std::string& subject, const std::function<void()>& body) {

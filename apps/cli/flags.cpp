@@ -70,7 +70,9 @@ std::string help_text(const Flag& flag) {
   // A default that the flag would refuse stands for "not given".
   const auto fallback = std::visit(
       [&](auto* value) { return is_allowed(flag, *value) ? show(*value) : ""; }, flag.variable);
-  return fallback.empty() ? text : text + " (default: " + fallback + ")";
+  const auto tuned =
+      flag.when_tuned.empty() ? "" : "; with several rates or auto, " + flag.when_tuned;
+  return fallback.empty() ? text : text + " (default: " + fallback + tuned + ")";
 }
 
 }  // namespace
@@ -154,6 +156,29 @@ bool Flags::parse(Arguments arguments) {
 }
 
 bool Flags::given(const std::string& name) const { return find(name).given; }
+
+void Flags::refuse(const std::vector<std::string>& names, const std::string& why) const {
+  for (const auto& flag : flags_) {
+    if (std::ranges::count(names, flag.name) == 0) continue;
+    TORCH_CHECK(!flag.given, "--", flag.name, " ", why);
+    flag.applies = false;
+  }
+}
+
+void Flags::ignore(const std::vector<std::string>& names, const std::string& why) const {
+  for (const auto& flag : flags_) {
+    if (!flag.given || std::ranges::count(names, flag.name) == 0) continue;
+    std::cerr << "Note: --" + flag.name + " has no effect " + why + ".\n";
+  }
+}
+
+std::vector<std::string> Flags::others(const std::vector<std::string>& names) const {
+  std::vector<std::string> rest;
+  for (const auto& flag : flags_) {
+    if (std::ranges::count(names, flag.name) == 0) rest.push_back(flag.name);
+  }
+  return rest;
+}
 
 const Flag& Flags::find(const std::string& name) const {
   const auto flag = std::ranges::find(flags_, name, &Flag::name);

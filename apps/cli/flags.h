@@ -32,6 +32,13 @@ class Flags {
     bool affects_results = true;
     bool given = false;
     std::string section = {};
+    /// For a text flag: its default where rates are compared, if that is another.
+    std::string when_tuned = {};
+    /// For a text flag: the default of earlier releases, with which their results carry on.
+    std::string former = {};
+    /// Whether earlier releases lacked the flag, and so behaved as with `former`.
+    bool is_new = false;
+    mutable bool applies = true;
 
     /// Lets the flag differ when a sweep carries on, as a path or a thread count may.
     void incidental() { affects_results = false; }
@@ -61,12 +68,19 @@ class Flags {
   [[nodiscard]] bool parse(Arguments arguments);
 
   [[nodiscard]] bool given(const std::string& name) const;
+  /// For flags that have no effect beside the others. One refuses any that was given, and the
+  /// other says so and goes on. Names of flags that the command lacks are passed over.
+  void refuse(const std::vector<std::string>& names, const std::string& why) const;
+  void ignore(const std::vector<std::string>& names, const std::string& why) const;
+  /// The names of all flags but these.
+  [[nodiscard]] std::vector<std::string> others(const std::vector<std::string>& names) const;
   /// For a flag whose variable belongs to someone else, such as the grid's.
   template <class T>
   [[nodiscard]] const T& value(const std::string& name) const {
     return *std::get<T*>(find(name).variable);
   }
   [[nodiscard]] const std::vector<Flag>& all() const { return flags_; }
+  [[nodiscard]] std::vector<Flag>& all() { return flags_; }
 
  private:
   Flag& add(Flag flag);

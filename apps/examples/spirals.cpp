@@ -34,7 +34,8 @@ class Spirals : public Experiment {
             .columns = {"validation_loss", "test_loss"},
             .curve_columns = {"train_loss"},
             .score = {"test_loss", /*higher_is_better=*/false},
-            .validation = {"validation_loss", /*higher_is_better=*/false}};
+            .validation = {"validation_loss", /*higher_is_better=*/false},
+            .optimizer = &settings_};
   }
 
   double default_rate(const std::string& /*optimizer*/) const override { return 0.1; }
@@ -52,7 +53,7 @@ class Spirals : public Experiment {
     BatchOptimizer optimizer(batch.runs,
                              {{hidden->weight, hidden->bias, output->weight, output->bias}},
                              settings_, steps_);
-    Outcome outcome;
+    Outcome outcome{.first_loss = loss(points_[0], labels_[0]).item<double>()};
     for (int64_t step = 1; step <= steps_; ++step) {
       const auto rows = at::randint(kPoints, {64}, labels_.options());
       const auto value = loss(points_[0].index_select(0, rows), labels_[0].index_select(0, rows));
@@ -64,6 +65,7 @@ class Spirals : public Experiment {
     }
     outcome.values = {loss(points_[1], labels_[1]).item<double>(),
                       loss(points_[2], labels_[2]).item<double>()};
+    outcome.last_loss = loss(points_[0], labels_[0]).item<double>();
     return {outcome};
   }
 

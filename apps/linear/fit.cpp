@@ -38,17 +38,18 @@ bool is_convex(const std::string& method) {
 
 Split split_rows(const TrainingSet& data, int64_t seed) {
   const SparseRows& rows = data.rows();
-  auto shuffled = all_rows(rows.size());
+  const auto& pass = data.pass();
+  auto shuffled = all_rows(pass.size());
   std::ranges::shuffle(shuffled, std::mt19937_64(~seed));
-  std::vector<bool> held_out(rows.size());
+  std::vector<bool> held_out(pass.size());
   std::map<double, int64_t> seen;
-  for (const uint32_t row : shuffled) {
-    held_out[row] =
-        ++seen[data.task().classifies() ? rows.labels[row] : 0] % kValidationPeriod == 0;
+  for (const uint32_t place : shuffled) {
+    held_out[place] =
+        ++seen[data.task().classifies() ? rows.labels[pass[place]] : 0] % kValidationPeriod == 0;
   }
   Split split;
-  for (uint32_t row = 0; row < rows.size(); ++row) {
-    (held_out[row] ? split.validation : split.training).push_back(row);
+  for (size_t place = 0; place < pass.size(); ++place) {
+    (held_out[place] ? split.validation : split.training).push_back(pass[place]);
   }
   if (split.validation.empty()) split.validation = split.training;
   return split;
@@ -63,7 +64,7 @@ Fit fit(const TrainingSet& data, std::vector<uint32_t> rows, const Run& run,
   }
 
   Fit result;
-  const auto curve_rows = even_spread(rows);
+  const auto curve_rows = even_spread(all_rows(data.rows().size()));
   std::mt19937_64 random(run.seed);
   std::span<const uint32_t> rest_of_pass;
   for (int64_t seen = 0; seen < samples;) {

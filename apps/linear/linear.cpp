@@ -4,12 +4,14 @@
 #include <filesystem>
 
 #include "cli/errors.h"
+#include "cli/memory.h"
 #include "cli/numbers.h"
 #include "linear/fit.h"
 #include "linear/model_file.h"
 #include "linear/predict.h"
 #include "sweep/checksum.h"
 #include "sweep/experiment.h"
+#include "sweep/standing.h"
 
 namespace fracopt::app {
 namespace {
@@ -71,6 +73,11 @@ class Linear final : public Experiment {
     flags.toggle("no-shuffle", "Take the rows in the file's order", recipe_.file_order);
     flags.toggle("no-intercept", "Fit no constant term", no_intercept_);
     flags.toggle("no-scale", "Take the features as they are", no_scale_);
+    auto& scaling =
+        flags.choice("scaling", "Whether scaling attends to missing-value codes and outliers",
+                     scaling_, {"robust", "plain"});
+    scaling.former = "plain";
+    scaling.is_new = true;
     flags.number("gradient-norm", "G, to which gradients are clipped (default: from the data)",
                  preparation_.gradient_norm, kPositive);
     flags.integer("assumed-steps", "The T that sgde and sgder are told (default: the true one)",
@@ -92,17 +99,14 @@ class Linear final : public Experiment {
     if (model_path_.empty() && predict_path_.empty()) return false;
     TORCH_CHECK(!model_path_.empty() && !predict_path_.empty(),
                 "--model and --predict go together; to write a model, give --save");
-    for (const auto& flag : context.flags.all()) {
-      TORCH_CHECK(!flag.given || flag.name == "model" || flag.name == "predict", "--", flag.name,
-                  " does not apply to --predict");
-    }
+    context.flags.refuse(context.flags.others({"model", "predict"}), "does not apply to --predict");
     print_predictions(model_path_, predict_path_);
     return true;
   }
 
   Description prepare(const Context& context) override {
     check_flags(context);
-    Description description = load();
+    Description description = load(context.flags);
     fit_recipe_to_data();
     if (!save_path_.empty()) prepare_to_save(save_path_);
 
@@ -117,6 +121,7 @@ class Linear final : public Experiment {
     description.concurrent = data_->width() * task.outputs() <= kMostConcurrentWeights;
     description.always_train = !save_path_.empty();
     description.facts = {{"gradient_norm", {data_->gradient_norm()}}};
+    description.optimizer = &recipe_.optimizer;
     return description;
   }
 
@@ -125,7 +130,13 @@ class Linear final : public Experiment {
   }
 
   [[nodiscard]] std::vector<Outcome> train(const Batch& batch) const override {
-    return {batch.search ? trial(batch) : final_run(batch)};
+    const size_t weights = data_->width() * data_->task().outputs();
+    Outcome outcome;
+    // A learner's weights and their average, and a model for the curve and for the result.
+    with_memory_for(c10::str(weights, " weights, one for each feature and class"),
+                    32.0 * static_cast<double>(weights),
+                    [&] { outcome = batch.search ? trial(batch) : final_run(batch); });
+    return {outcome};
   }
 
  private:
@@ -140,14 +151,18 @@ class Linear final : public Experiment {
     const auto rates = split(context.flags.value<std::string>("lr"), ',');
     TORCH_CHECK(std::ranges::none_of(methods, is_convex) || number_or_nan(rates.front()) != 0,
                 "--lr is the bound B for a convex method, and must be above 0");
-    if (!std::ranges::all_of(methods, is_convex)) return;
-    for (const char* name : {"batch-size", "schedule", "warmup", "weight-decay"}) {
-      TORCH_CHECK(!context.flags.given(name), "--", name, " does not apply to --method ",
-                  join(methods, ","));
+    const std::string why = "does not apply to --method " + join(methods, ",");
+    if (std::ranges::all_of(methods, is_convex))
+      context.flags.refuse({"batch-size", "schedule", "warmup", "weight-decay"}, why);
+    if (std::ranges::none_of(
+            methods, [](const auto& method) { return method == "sgde" || method == "sgder"; })) {
+      context.flags.refuse({"assumed-steps"}, why);
     }
+    if (no_scale_ && scaling_ == "robust")
+      context.flags.refuse({"scaling"}, "does not apply to --no-scale");
   }
 
-  Description load() {
+  Description load(const Flags& flags) {
     const auto start = Clock::now();
     SparseRows rows = read_libsvm(train_path_);
     if (!test_path_.empty()) test_ = read_libsvm(test_path_);
@@ -157,6 +172,10 @@ class Linear final : public Experiment {
     description.fingerprint = checksum_of(rows) + (test_ ? checksum_of(*test_) : "");
     preparation_.intercept = !no_intercept_;
     preparation_.scale = !no_scale_;
+    preparation_.robust = scaling_ == "robust";
+    TORCH_CHECK(flags.given("loss") || !look_like_quantities(rows.labels), train_path_,
+                ": its labels look like quantities; give --loss squared for a regression, or "
+                "--loss hinge if they are classes");
     about(train_path_, [&] { data_.emplace(std::move(rows), loss_named(loss_), preparation_); });
 
     const size_t classes = data_->task().classes.size();
@@ -202,23 +221,32 @@ class Linear final : public Experiment {
     const Run& run = batch.runs.front();
     const Split split = split_rows(*data_, run.seed);
     const Fit fitted = fit(*data_, split.training, run, recipe_, false, batch.progress);
-    return {{NAN, NAN, NAN, NAN, data_->score(fitted.model, split.validation).loss}};
+    Outcome outcome = judged(fitted.model, split.validation);
+    outcome.values = {NAN, NAN, NAN, NAN, outcome.last_loss};
+    return outcome;
   }
 
   [[nodiscard]] Outcome final_run(const Batch& batch) const {
-    const auto rows = all_rows(data_->rows().size());
-    Fit fitted = fit(*data_, rows, batch.runs.front(), recipe_, true, batch.progress);
-    const Scores train = data_->score(fitted.model, rows);
-    if (!std::isfinite(train.loss)) {
-      TORCH_CHECK(save_path_.empty(), "the run diverged, so no model was saved; try --lr auto");
-      return {{NAN, NAN, NAN, NAN, NAN}, std::move(fitted.curve), true};
-    }
+    Fit fitted = fit(*data_, data_->pass(), batch.runs.front(), recipe_, true, batch.progress);
+    Outcome outcome = judged(fitted.model, data_->pass());
+    const Scores train = data_->score(fitted.model, all_rows(data_->rows().size()));
     const LinearModel model = data_->in_file_units(std::move(fitted.model));
-    if (!save_path_.empty()) save_model(save_path_, model, data_->numbers());
+    if (!save_path_.empty()) {
+      TORCH_CHECK(!ends_far_worse(outcome),
+                  "the run diverged, so no model was saved; try --lr auto");
+      save_model(save_path_, model, data_->numbers());
+    }
     const Scores test = test_ ? model.score(*test_) : Scores{NAN, NAN};
-    return {{headline_value(model.task, train), headline_value(model.task, test), train.loss,
-             test.loss, NAN},
-            std::move(fitted.curve)};
+    const auto headline = [&](const Scores& scores) {
+      return std::isfinite(train.loss) ? headline_value(model.task, scores) : NAN;
+    };
+    outcome.values = {headline(train), headline(test), train.loss, test.loss, NAN};
+    outcome.curve = std::move(fitted.curve);
+    return outcome;
+  }
+
+  [[nodiscard]] Outcome judged(const LinearModel& model, std::span<const uint32_t> rows) const {
+    return {.first_loss = data_->untrained_loss(), .last_loss = data_->steady_loss(model, rows)};
   }
 
   std::string train_path_;
@@ -227,6 +255,7 @@ class Linear final : public Experiment {
   std::string model_path_;
   std::string predict_path_;
   std::string loss_ = "hinge";
+  std::string scaling_ = "robust";
   bool no_intercept_ = false;
   bool no_scale_ = false;
   Preparation preparation_;

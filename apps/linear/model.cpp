@@ -47,14 +47,16 @@ std::vector<double> LinearModel::predict(const SparseRows& rows) const {
   return predictions;
 }
 
-Scores LinearModel::score(const SparseRows& rows, std::span<const uint32_t> chosen) const {
+Scores LinearModel::score(const SparseRows& rows, std::span<const uint32_t> chosen,
+                          const std::function<double(uint32_t)>& weight_of_loss) const {
   Scores sums;
   std::vector<double> outputs;
   for (const uint32_t row : chosen) {
     compute_outputs(*this, rows, row, outputs);
     const double label = rows.labels[row];
+    const double weight = weight_of_loss ? weight_of_loss(row) : 1;
     for (size_t k = 0; k < outputs.size(); ++k) {
-      sums.loss += loss_at(task.loss, outputs[k], task.target(k, label));
+      sums.loss += weight * loss_at(task.loss, outputs[k], task.target(k, label));
     }
     sums.accuracy += task.prediction(outputs) == label ? 1 : 0;
   }

@@ -2,6 +2,7 @@
 
 #include <c10/util/flat_hash_map.h>
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -57,7 +58,8 @@ struct LinearModel {
   std::vector<double> intercepts = {};
 
   [[nodiscard]] std::vector<double> predict(const SparseRows& rows) const;
-  [[nodiscard]] Scores score(const SparseRows& rows, std::span<const uint32_t> chosen) const;
+  [[nodiscard]] Scores score(const SparseRows& rows, std::span<const uint32_t> chosen,
+                             const std::function<double(uint32_t)>& weight_of_loss = {}) const;
   [[nodiscard]] Scores score(const SparseRows& rows) const;
 };
 

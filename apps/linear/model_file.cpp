@@ -56,13 +56,7 @@ ModelFile from_json(const Json& json) {
 }  // namespace
 
 void prepare_to_save(const fs::path& path) {
-  about("--save will not replace " + path.string(), [&] {
-    if (fs::exists(path) && !(fs::is_regular_file(path) && fs::is_empty(path))) {
-      TORCH_CHECK(fs::is_regular_file(path), "it is not a file");
-      read_model_json(path);
-    }
-  });
-  about("--save", [&] { fs::create_directories(fs::absolute(path).parent_path()); });
+  prepare_to_replace("--save", path, [](const fs::path& existing) { read_model_json(existing); });
 }
 
 void save_model(const fs::path& path, const LinearModel& model, const ColumnNumbers& numbers) {

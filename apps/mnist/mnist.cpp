@@ -5,6 +5,7 @@
 #include <iostream>
 #include <optional>
 
+#include "cli/memory.h"
 #include "cli/numbers.h"
 #include "mnist/checkpoint.h"
 #include "mnist/default_rates.h"
@@ -65,6 +66,9 @@ class Mnist final : public Experiment {
   bool run_instead(const Context& context) override {
     if (evaluate_.empty()) return false;
     TORCH_CHECK(checkpoint_.empty(), "give --checkpoint or --evaluate, not both");
+    context.flags.ignore(
+        context.flags.others({"evaluate", "data", "emnist-split", "device", "threads"}),
+        "with --evaluate");
     const auto model = SavedModel::load(evaluate_, context.device);
     const auto folder = image_folder();
     const auto test = folder.read(ImageFolder::Part::kTest);
@@ -90,7 +94,8 @@ class Mnist final : public Experiment {
     TORCH_CHECK(!checkpoint_.empty() || !context.flags.given("checkpoint-every"),
                 "--checkpoint-every needs --checkpoint");
     if (context.tuning && !context.flags.given("validation")) validation_ = 0.1;
-    data_ = Dataset::load(image_folder(), validation_, context.device);
+    with_memory_for("the images", 0,
+                    [&] { data_ = Dataset::load(image_folder(), validation_, context.device); });
     fit_recipe_to_data();
 
     // On the CPU a few networks already amortize a minibatch, and small batches share out evenly.
@@ -108,6 +113,7 @@ class Mnist final : public Experiment {
         .seeds_per_batch = cpu ? 1 : runs_per_batch,
         .concurrent = cpu && fitting >= 1,
         .always_train = !checkpoint_.empty(),
+        .optimizer = &recipe_.optimizer,
     };
   }
 
@@ -175,6 +181,7 @@ class Mnist final : public Experiment {
     const auto test = search ? unmeasured : networks.evaluate(data_.test);
     const auto finite =
         networks.finite().logical_and((search ? validation : test).isfinite().all(1));
+    const auto first_losses = training.history()[0].select(1, 1).cpu().div(recipe_.batch_size);
 
     std::vector<Outcome> outcomes;
     for (auto& curve : training.curves()) {
@@ -185,7 +192,9 @@ class Mnist final : public Experiment {
       };
       outcomes.push_back({{value(train, 0), value(validation, 0), value(test, 0), value(test, 1)},
                           std::move(curve),
-                          diverged});
+                          diverged,
+                          first_losses[run].item<double>(),
+                          value(search ? validation : train, 1)});
     }
     return outcomes;
   }

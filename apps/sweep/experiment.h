@@ -78,6 +78,8 @@ struct Description {
   std::string footer = {};
   /// Numbers for reports, which go into `config.json`.
   std::map<std::string, std::vector<double>> facts = {};
+  /// What `BatchOptimizer` is given, so that `config.json` can state each optimizer's options.
+  const OptimizerSettings* optimizer = nullptr;
 };
 
 /// Runs that are trained together. They share an optimizer and are sorted by seed. Each of their

@@ -6,10 +6,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <fstream>
 #include <random>
-#include <sstream>
+
+#include "cli/errors.h"
 
 namespace fracopt::app {
 namespace {
@@ -41,12 +43,28 @@ void write_atomically(const std::filesystem::path& path,
       out.good() && flush_to_disk(partial) && ::rename(partial.c_str(), path.c_str()) == 0, path);
 }
 
-std::string read_file(const std::filesystem::path& path) {
+void prepare_to_replace(const std::string& flag, const std::filesystem::path& path,
+                        void (*check_is_ours)(const std::filesystem::path&)) {
+  namespace fs = std::filesystem;
+  about(flag + " will not replace " + path.string(), [&] {
+    if (!fs::exists(path)) return;
+    TORCH_CHECK(fs::is_regular_file(path), "it is not a file");
+    if (!fs::is_empty(path)) check_is_ours(path);
+  });
+  about(flag, [&] { fs::create_directories(fs::absolute(path).parent_path()); });
+}
+
+std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
   std::ifstream in(path, std::ios::binary);
-  TORCH_CHECK(in.good(), "cannot be read: ", c10::utils::str_error(errno));
-  std::ostringstream contents;
-  contents << in.rdbuf();
-  return std::move(contents).str();
+  std::string contents;
+  std::array<char, 1 << 16> block;
+  while (in.read(block.data(), block.size()) || in.gcount() > 0) {
+    contents.append(block.data(), in.gcount());
+    TORCH_CHECK(contents.size() <= most_bytes, "it is over the limit of ", most_bytes >> 20,
+                " MiB");
+  }
+  TORCH_CHECK(in.eof() && !in.bad(), c10::utils::str_error(errno));
+  return contents;
 }
 
 FileLock::FileLock(const std::filesystem::path& path, int64_t slot, Mode mode)

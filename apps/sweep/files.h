@@ -12,7 +12,12 @@ namespace fracopt::app {
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(std::ostream&)>& write);
 
-std::string read_file(const std::filesystem::path& path);
+/// Refuses a `flag`'s path that holds anything but an empty file, or one that `check_is_ours`
+/// passes. Makes the path's folder.
+void prepare_to_replace(const std::string& flag, const std::filesystem::path& path,
+                        void (*check_is_ours)(const std::filesystem::path&));
+
+std::string read_file(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX);
 
 /// One of many locks in one file. It excludes threads and processes alike, and ends with its
 /// process. Where the file system has no locks it is always held, so that work goes on.

@@ -4,6 +4,8 @@
 
 #include <climits>
 #include <cstring>
+#include <fstream>
+#include <iostream>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -49,6 +51,12 @@ Json to_json(const Config& config) {
   for (const auto& kind : config.command.kinds) {
     if (!kind.fractional) baselines.push_back(kind.name);
   }
+  Json options = Json::object();
+  for (const std::string optimizer : settings.at(config.command.optimizer_column)) {
+    if (description.optimizer == nullptr) break;
+    for (const auto& [name, value] : options_in_force(optimizer, *description.optimizer))
+      options[optimizer][name] = value;
+  }
   return {
       {"format", kFormat},
       {"experiment", config.command.name},
@@ -66,14 +74,20 @@ Json to_json(const Config& config) {
       {"summary", description.medians ? "median" : "mean"},
       {"tuned", config.context.tuning},
       {"settings", settings},
+      {"options", options},
       {"facts", description.facts},
   };
 }
 
 /// What must match for a sweep to carry on, under the names that messages use.
-Json identity(const Json& config) {
+Json identity(const Json& config, const Flags& flags) {
   Json parts = {{"experiment", config.at("experiment")}};
   for (const auto& [name, value] : config.at("settings").items()) parts["--" + name] = value;
+  // So that a new flag does not rename the default folder of a sweep that does without it.
+  for (const auto& flag : flags.all()) {
+    if (flag.is_new && parts.value("--" + flag.name, "") == flag.former)
+      parts.erase("--" + flag.name);
+  }
   parts["data checksum"] = config.at("data").at("fingerprint");
   for (const char* name : {"device", "columns", "curve_columns"}) parts[name] = config.at(name);
   return parts;
@@ -96,11 +110,15 @@ bool is_abandoned(const fs::path& folder) {
 }
 
 void check_same_sweep(const Json& stored, const Json& wanted, const Flags& flags) {
-  const auto theirs = identity(stored);
-  const auto ours = identity(wanted);
-  for (const auto& [name, value] : ours.items()) {
+  auto theirs = identity(stored, flags);
+  auto ours = identity(wanted, flags);
+  for (const auto& flag : flags.all()) {
+    const auto name = "--" + flag.name;
+    if (flag.is_new) ours.emplace(name, flag.former), theirs.emplace(name, flag.former);
     // A flag that is newer than the folder may keep its default.
-    if (!theirs.contains(name) && !flags.given(name.substr(2))) continue;
+    if (!flag.applies || (!theirs.contains(name) && !flag.given)) ours.erase(name);
+  }
+  for (const auto& [name, value] : ours.items()) {
     const auto their_value = theirs.value(name, Json());
     TORCH_CHECK(their_value == value, "these results have ", name, " ", dump(their_value), ", not ",
                 dump(value), "; choose another --out");
@@ -138,12 +156,30 @@ std::vector<std::vector<double>> unpack(const Json& packed) {
 
 }  // namespace
 
+void keep_former_defaults(const fs::path& folder, Flags& flags) {
+  std::error_code missing;
+  if (folder.empty() || fs::is_empty(folder / "batches", missing) || missing) return;
+  const auto config =
+      Json::parse(std::ifstream(folder / "config.json"), nullptr, /*allow_exceptions=*/false);
+  if (!config.contains("settings")) return;
+  for (auto& flag : flags.all()) {
+    if (flag.given || flag.former.empty() ||
+        config["settings"].value(flag.name, Json(flag.former)) != flag.former)
+      continue;
+    *std::get<std::string*>(flag.variable) = flag.former;
+    flag.given = true;
+    std::cerr << "Note: carrying on with --" + flag.name + " " + flag.former +
+                     ", as this folder began; another --out gets today's default.\n";
+  }
+}
+
 ResultsFolder::ResultsFolder(fs::path path, const Config& config)
     : path_(std::move(path)), processes_(config.processes) {
   const auto text = dump(to_json(config), 2);
   const auto wanted = Json::parse(text);
   if (path_.empty()) {
-    path_ = "results/" + config.command.name + "-" + checksum(dump(identity(wanted)));
+    path_ = "results/" + config.command.name + "-" +
+            checksum(dump(identity(wanted, config.context.flags)));
   }
   std::error_code error;
   fs::create_directories(path_, error);

@@ -30,6 +30,9 @@ struct FinishedBatch {
   double seconds = 0;
 };
 
+/// If the folder's sweep began under a default that has since changed, gives the flag that value.
+void keep_former_defaults(const std::filesystem::path& folder, Flags& flags);
+
 /// A sweep's folder: its settings and its finished batches. Any number of processes may share it.
 class ResultsFolder {
  public:

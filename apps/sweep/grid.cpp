@@ -120,6 +120,16 @@ void Grid::settle() {
   runs_ = static_cast<int64_t>(cells) * seeds_.count;
 }
 
+void Grid::check_flags(const Flags& flags) const {
+  // Scripts pass these to sweeps of every kind, so they are not refused.
+  if (!tuning()) flags.ignore({"search-seeds"}, "without --lr auto");
+  if (std::ranges::any_of(optimizers_, [&](const auto& name) { return is_fractional(name); }))
+    return;
+  const auto chosen = "--" + command_.optimizer_column + " " + join(optimizers_, ",");
+  flags.ignore({"order", "delta"}, "on " + chosen);
+  flags.refuse({"order-schedule", "rate-follows-order"}, "does not apply to " + chosen);
+}
+
 Seeds Grid::search_seeds() const { return {kFirstSearchSeed, search_seeds_}; }
 
 bool Grid::is_fractional(const std::string& optimizer) const {

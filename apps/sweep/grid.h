@@ -23,8 +23,11 @@ class Grid {
   void declare(Flags& flags);
   /// Follows parsing. Sorts the lists, drops repeats, and refuses a grid that is too large.
   void settle();
+  /// Says which of the given flags have no effect on this grid.
+  void check_flags(const Flags& flags) const;
 
   [[nodiscard]] bool tuning() const { return lr_ == "auto"; }
+  [[nodiscard]] bool compares_rates() const { return tuning() || rates_.size() > 1; }
   [[nodiscard]] int64_t runs() const { return runs_; }
   [[nodiscard]] Seeds seeds() const { return seeds_; }
   /// Seeds that `seeds()` never includes.

@@ -25,6 +25,9 @@ Options fractional(const Run& run, const OptimizerSettings& settings) {
   if constexpr (requires { Options::paper(run.lr, run.order); }) {
     if (settings.schedule == "paper") options = Options::paper(run.lr, run.order);
   }
+  if constexpr (requires { options.delta_in_accumulator(); }) {
+    options.delta_in_accumulator() |= settings.delta_in_accumulator;
+  }
   return options.delta(run.delta).weight_decay(settings.weight_decay);
 }
 
@@ -103,9 +106,49 @@ std::vector<OptimizerKind> optimizer_kinds() {
   return kinds;
 }
 
+std::vector<std::pair<std::string, double>> options_in_force(const std::string& optimizer,
+                                                             const OptimizerSettings& settings) {
+  struct Listing : OptionVisitor {
+    void number(std::string_view name, double& value, const Range& /*range*/) override {
+      if (name != "lr" && name != "order" && name != "delta") values.emplace_back(name, value);
+    }
+    void flag(std::string_view name, bool& value) override { values.emplace_back(name, value); }
+    std::vector<std::pair<std::string, double>> values;
+  } listing;
+  const auto* entry = std::ranges::find(kOptimizers, optimizer, &Entry::name);
+  if (entry == kOptimizers.end()) return {};
+  const std::array runs = {Run{optimizer, 1, 1, 1}};
+  const auto made = entry->make(runs, {{}}, settings);
+  auto* options = &made->defaults();
+  auto& values = listing.values;
+  if (auto* ours = dynamic_cast<Options*>(options)) {
+    ours->visit(listing);
+    return values;
+  }
+  const auto list_adam = [&](const auto* adam) {
+    if (adam != nullptr)
+      values = {{"betas[0]", std::get<0>(adam->betas())},
+                {"betas[1]", std::get<1>(adam->betas())},
+                {"eps", adam->eps()}};
+  };
+  list_adam(dynamic_cast<optim::AdamOptions*>(options));
+  list_adam(dynamic_cast<optim::AdamWOptions*>(options));
+  if (auto* sgd = dynamic_cast<optim::SGDOptions*>(options))
+    values = {{"momentum", sgd->momentum()}};
+  if (auto* adagrad = dynamic_cast<optim::AdagradOptions*>(options))
+    values = {{"eps", adagrad->eps()}};
+  const bool decays = settings.schedule == "paper" && entry->family == Family::kDecayingBaseline;
+  values.insert(values.end(), {{"lr_power", decays ? 0.5 : 0},
+                               {"weight_decay", settings.weight_decay},
+                               {"decoupled_weight_decay", optimizer == "adamw"}});
+  return values;
+}
+
 void OptimizerSettings::declare(Flags& flags) {
-  flags.choice("schedule", "How the rate changes", schedule,
-               {"paper", "constant", "linear", "cosine"});
+  auto& flag = flags.choice("schedule", "How the rate changes", schedule,
+                            {"paper", "constant", "linear", "cosine"});
+  // The paper's settings differ between optimizers, so they make no fair comparison.
+  if (schedule == "paper") flag.when_tuned = "linear";
   flags.integer("warmup", "Steps over which the rate rises at first", warmup, 0, 1'000'000'000);
   flags.number("weight-decay", "The L2 penalty's factor", weight_decay, kNonNegative);
   order_schedule.declare(flags);

@@ -26,11 +26,17 @@ struct OptimizerSettings {
   int64_t warmup = 0;
   double weight_decay = 0;
   OrderSchedule order_schedule = {};
+  /// Puts `delta` in fractional Adagrad's accumulator under the paper's schedule too.
+  bool delta_in_accumulator = false;
 
   void declare(Flags& flags);
   /// Refuses a schedule that does not fit. Call it from `prepare`, before any file is written.
   void check(int64_t total_steps) const;
 };
+
+/// Every option that an optimizer gets, but for those of the grid. A toggle is 0 or 1.
+std::vector<std::pair<std::string, double>> options_in_force(const std::string& optimizer,
+                                                             const OptimizerSettings& settings);
 
 /// One optimizer and its schedule for all runs of a batch, with a parameter group for each run.
 class BatchOptimizer {

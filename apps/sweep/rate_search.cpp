@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "cli/numbers.h"
 
@@ -18,14 +17,8 @@ double RateSearch::rate_at(int position) const {
   return round_to_digits(middle_ * std::exp2(position / 2.0), 3);
 }
 
-std::pair<int64_t, double> RateSearch::rank(const Trials& trials) const {
-  auto merits = trials.merits;
-  const size_t runs = merits.size() + trials.diverged;
-  if (!medians_ || merits.empty() || 10 * trials.diverged > static_cast<int64_t>(runs)) {
-    return {trials.diverged, -std::accumulate(merits.begin(), merits.end(), 0.0)};
-  }
-  std::ranges::sort(merits, std::greater());
-  return {0, -std::midpoint(merits[(runs - 1) / 2], merits[runs / 2])};
+std::pair<int64_t, double> RateSearch::rank(const Standing& trials) const {
+  return {trials.excess_diverged(), -trials.summary(medians_)};
 }
 
 RateSearch::Tried::const_iterator RateSearch::best() const {
@@ -61,11 +54,7 @@ std::vector<double> RateSearch::next_rates() {
 
 void RateSearch::record(double rate, bool diverged, double merit) {
   auto& trials = tried_.at(static_cast<int>(std::lround(2 * std::log2(rate / middle_))));
-  if (diverged) {
-    ++trials.diverged;
-  } else {
-    trials.merits.push_back(merit);
-  }
+  trials.scores.push_back(diverged ? -INFINITY : merit);
 }
 
 double RateSearch::best_rate() const { return rate_at(best()->first); }

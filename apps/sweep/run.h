@@ -28,8 +28,11 @@ struct Outcome {
   std::vector<double> values = {};
   /// Rows of a step number and then one value for each curve column.
   std::vector<std::vector<double>> curve = {};
-  /// The runner sets this too when the run's score is not finite.
+  /// The runner sets this too if the score is not finite, or `last_loss` is far above `first_loss`.
   bool diverged = false;
+  /// A positive loss before and after training. Optional.
+  double first_loss = 0;
+  double last_loss = 0;
 };
 
 /// A value of `--optimizer`.

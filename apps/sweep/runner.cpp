@@ -180,6 +180,11 @@ void run(Experiment& experiment, Arguments arguments) {
   flags.integer("threads", "CPU threads of each process", threads, 1, 1024).incidental();
   if (!flags.parse(arguments)) return;
   grid.settle();
+  for (auto& flag : flags.all()) {
+    if (flag.given || flag.when_tuned.empty() || !grid.compares_rates()) continue;
+    flag.former = std::exchange(*std::get<std::string*>(flag.variable), flag.when_tuned);
+  }
+  keep_former_defaults(out, flags);
 
   const Rank rank = Rank::from_environment();
   Context context{c10::kCPU, grid.runs(), grid.tuning(), flags};
@@ -192,6 +197,7 @@ void run(Experiment& experiment, Arguments arguments) {
   keep_freed_memory();
   if (experiment.run_instead(context)) return;
 
+  grid.check_flags(flags);
   // The data must not depend on the thread count, even by rounding.
   at::set_num_threads(1);
   const Description description = experiment.prepare(context);

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
-#include <numeric>
 #include <ostream>
 #include <span>
 #include <sstream>
 
 #include "cli/numbers.h"
+#include "sweep/standing.h"
 #include "sweep/workers.h"
 
 namespace fracopt::app {
@@ -23,18 +23,17 @@ std::string rounded(double value) {
   return text.str();
 }
 
-std::string summarize(std::vector<double> values, bool median) {
-  const size_t count = values.size();
-  if (count == 0) return "-";
-  if (median || count == 1) {
-    std::ranges::sort(values);
-    return rounded(std::midpoint(values[(count - 1) / 2], values[count / 2]));
-  }
-  const double mean = std::reduce(values.begin(), values.end()) / static_cast<double>(count);
+std::string summarize(const Standing& standing, bool medians) {
+  const auto& values = standing.scores;
+  if (values.empty()) return "-";
+  const double summary = standing.summary(medians);
+  if (std::isinf(summary)) return "diverged";
+  if (medians || values.size() == 1) return rounded(summary);
+  if (standing.diverged() > 0) return rounded(summary) + " (median)";
   double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  const double deviation = std::sqrt(squares / static_cast<double>(count - 1));
-  return rounded(mean) + " (" + rounded(deviation) + ")";
+  for (const double value : values) squares += (value - summary) * (value - summary);
+  return rounded(summary) + " (" +
+         rounded(std::sqrt(squares / static_cast<double>(values.size() - 1))) + ")";
 }
 
 Row summarize_setting(std::span<const Result> results, const Description& description,
@@ -49,12 +48,16 @@ Row summarize_setting(std::span<const Result> results, const Description& descri
              std::to_string(std::ranges::count(results, true, &Result::diverged))};
   for (const auto& column : columns) {
     const size_t index = column_index(description, column);
-    std::vector<double> values;
+    const Score& score =
+        column == description.score.column ? description.score : description.validation;
+    Standing standing;
     for (const auto& result : results) {
       const double value = result.values[index];
-      if (!result.diverged && std::isfinite(value)) values.push_back(value);
+      if (!result.diverged && std::isfinite(value)) standing.scores.push_back(value);
+      if (result.diverged && column == score.column)
+        standing.scores.push_back(score.higher_is_better ? -INFINITY : INFINITY);
     }
-    row.push_back(summarize(std::move(values), description.medians));
+    row.push_back(summarize(standing, description.medians));
   }
   return row;
 }
@@ -101,8 +104,8 @@ void print_summary(std::ostream& out, const Config& config, const std::vector<Re
     out << (description.medians ? "Medians" : "Means (standard deviations)") << " over seeds.\n";
   }
   if (diverged > 0) {
-    out << diverged << " of " << results.size()
-        << " runs diverged and are left out of the values.\n";
+    out << diverged << " of " << results.size() << " runs diverged. They count as the worst "
+        << description.score.column << ", and are left out of other columns.\n";
   }
 }
 

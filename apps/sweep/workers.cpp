@@ -11,8 +11,10 @@
 #include <iostream>
 #include <thread>
 
+#include "cli/memory.h"
 #include "sweep/grid.h"
 #include "sweep/progress.h"
+#include "sweep/standing.h"
 
 namespace fracopt::app {
 namespace {
@@ -139,7 +141,10 @@ bool Workers::train_one(const Stage& stage, const PlannedBatch& batch,
   if (!description_.concurrent) at::manual_seed(batch.runs.front().seed);
 
   const auto start = Clock::now();
-  FinishedBatch finished{experiment_.train({batch.runs, stage.search, progress})};
+  FinishedBatch finished;
+  with_memory_for("training on " + description_.data, 0, [&] {
+    finished.outcomes = experiment_.train({batch.runs, stage.search, progress});
+  });
   finished.seconds = seconds_since(start);
   TORCH_CHECK(finished.outcomes.size() == batch.runs.size(), "the experiment gave ",
               finished.outcomes.size(), " outcomes for ", batch.runs.size(), " runs");
@@ -157,7 +162,8 @@ void Workers::check(Outcome& outcome, bool search) const {
                 "a curve's row must be a step and one value for each curve column");
   }
   const auto& score = search ? description_.validation : description_.score;
-  outcome.diverged |= !std::isfinite(outcome.values[column_index(description_, score.column)]);
+  outcome.diverged |= ends_far_worse(outcome) ||
+                      !std::isfinite(outcome.values[column_index(description_, score.column)]);
 }
 
 }  // namespace fracopt::app

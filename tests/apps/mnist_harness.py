@@ -60,6 +60,11 @@ def disk_full_after(size):
     return limit
 
 
+def memory_of(size):
+    """A `preexec_fn` that makes allocations past `size` bytes fail."""
+    return lambda: resource.setrlimit(resource.RLIMIT_DATA, (size, size))
+
+
 def wait_until(condition, process):
     while not condition():
         assert process.poll() is None, "the command ended too soon"

@@ -2,13 +2,7 @@
 
 import numpy as np
 import pytest
-from apps.test_ar import Ar
 from apps.test_mnist_checkpoints import evaluate
-
-
-@pytest.fixture
-def ar(fracopt_bin, tmp_path):
-    return Ar(fracopt_bin, tmp_path)
 
 
 def coefficients(ar, flags):

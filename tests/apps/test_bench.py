@@ -1,11 +1,10 @@
 import json
-import resource
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from apps.mnist_harness import refusal
+from apps.mnist_harness import memory_of, refusal
 
 ROOT = Path(__file__).resolve().parents[2]
 OPTIMIZERS = "frac-sgd,frac-adagrad,frac-momentum,frac-adam,sgde,sgder,asg"
@@ -40,19 +39,30 @@ def test_every_optimizer_is_timed_beside_its_rivals(fracopt_bin, tmp_path):
 
 
 def test_a_row_that_does_not_fit_is_skipped(fracopt_bin, tmp_path):
-    def limit_memory():
-        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
-
     file = tmp_path / "bench.json"
     flags = "--optimizer frac-adam --dtype float64 --threads 1 --model 4000000000"
-    result = bench(fracopt_bin, f"{flags},40000000,100 --json {file}", preexec_fn=limit_memory)
+    result = bench(
+        fracopt_bin, f"{flags},40000000,100 --json {file}", preexec_fn=memory_of(2 << 30)
+    )
     assert result.returncode == 0, result.stderr
-    assert "skipped: it needs about 507 GiB of memory" in result.stdout
-    assert "skipped: it needs about 5.07 GiB of memory" in result.stdout
+    assert (
+        "skipped: there is not enough memory for this row, which takes about 507" in result.stdout
+    )
+    assert "which takes about 5.07 GiB" in result.stdout
     saved = json.loads(file.read_text())
     assert [row["model"] for row in saved["skipped"]] == ["4000000000", "40000000"]
     assert [row["model"] for row in saved["measurements"]] == ["100"]
     assert "no row fits in memory" in refusal(bench(fracopt_bin, flags))
+
+
+def test_only_earlier_timings_are_replaced(fracopt_bin, tmp_path):
+    file, flags = tmp_path / "bench.json", "--optimizer frac-sgd --model 100 --json"
+    for _ in range(2):
+        assert bench(fracopt_bin, f"{flags} {file}").returncode == 0
+    for text in "my notes", '{"format": 1}':
+        file.write_text(text)
+        assert "--json will not replace" in refusal(bench(fracopt_bin, f"{flags} {file}"))
+        assert file.read_text() == text
 
 
 @pytest.mark.parametrize(

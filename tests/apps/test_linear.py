@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from apps.linear_harness import CONVEX, RAW, libsvm_text, two_classes
+from apps.mnist_harness import memory_of
 
 # From an independent NumPy prototype, for sgde, sgde-decay, sgder and asg.
 HEART_LOSSES = {
@@ -141,6 +142,32 @@ def test_a_diverged_run_says_so_and_saves_nothing(linear):
     assert not (linear.folder / "model.json").exists()
 
 
+def test_a_run_that_ends_far_worse_has_diverged_and_replaces_no_model(linear):
+    features, _ = two_classes()
+    linear.write("train", libsvm_text(features, features.sum(1)))
+    good = linear.model("--train train --loss squared --lr 8")
+    flags = "--train train --loss squared --method sgd --lr 1000"
+    run = linear.runs(flags).iloc[0]
+    assert run["status"] == "diverged" and np.isfinite(run["train_rmse"])
+    assert "diverged" in linear.refused(f"{flags} --save model.json")
+    assert json.loads((linear.folder / "model.json").read_text()) == good
+
+
+@pytest.mark.parametrize("labels", [np.arange(200) * 50, np.arange(200) % 20 * 50])
+def test_prices_are_not_taken_for_classes(linear, labels):
+    linear.write("train", libsvm_text(two_classes()[0], labels))
+    assert "give --loss squared for a regression" in linear.refused("--train train")
+    assert "train_accuracy" in linear.runs("--train train --loss hinge --lr 1 --passes 1")
+
+
+def test_a_lack_of_memory_names_the_job(linear):
+    linear.write("train", "".join(f"{i % 10_000} {i + 1}:1\n" for i in range(20_000)))
+    message = linear.refused(
+        "--train train --loss hinge --lr 1 --threads 1", preexec_fn=memory_of(1 << 30)
+    )
+    assert "not enough memory for 200010000 weights" in message
+
+
 def test_the_config_has_the_chosen_defaults(linear):
     linear.write("train", libsvm_text(*two_classes()))
     linear.runs("--train train")
@@ -155,6 +182,8 @@ def test_the_config_has_the_chosen_defaults(linear):
         ("--average suffix:2", "--average: fraction is 2"),
         ("--average poly:-1", "--average: eta is -1"),
         ("--weight-decay 0.1", "--weight-decay does not apply to --method asg"),
+        ("--order-schedule linear:1", "--order-schedule does not apply to --method asg"),
+        ("--assumed-steps 5", "--assumed-steps does not apply to --method asg"),
         ("--lr 0,1", "--lr"),
         ("--seeds 2 --save model.json", "--save needs a single run"),
         ("--model model.json", "--model and --predict go together"),

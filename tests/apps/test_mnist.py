@@ -75,6 +75,14 @@ def test_runs_with_one_seed_are_paired(mnist, schedule):
     assert len({round(loss, 5) for loss in losses[:8]}) == 8
 
 
+def test_a_loss_that_ends_far_above_its_start_has_diverged(mnist):
+    runs = mnist.tables("--optimizer adam --loss cross-entropy --lr 0.01,1000 --steps 5")[
+        "runs.csv"
+    ]
+    assert [run["status"] for run in runs] == ["ok", "diverged"]
+    assert 10 < float(runs[1]["test_loss"]) < 1e9
+
+
 def test_every_training_flag_has_an_effect(mnist):
     variants = [
         "",

@@ -164,7 +164,7 @@ def test_without_out_each_setting_gets_its_own_folder(mnist):
 
 
 def test_a_diverged_run_disturbs_no_other(mnist):
-    flags = "--optimizer frac-sgd,momentum --activation relu --steps 30 --lr 0.1"
+    flags = "--optimizer frac-sgd,momentum --activation relu --schedule paper --steps 30 --lr 0.1"
     output = mnist.run(f"{flags},1e30").stdout
     assert "2 of 4 runs diverged" in output
     runs = read_tables(mnist.folder / "out")["runs.csv"]
