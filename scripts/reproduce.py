@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="few seeds, for a first look")
     arguments = parser.parse_args()
 
+    page.check_replaceable(arguments.out / "report.html")
     papers = []
     for name in [arguments.paper] if arguments.paper else PAPERS:
         paper = PAPERS[name](Workspace(arguments.out / name, arguments.quick))

@@ -25,16 +25,17 @@ class Estimate:
 
 
 def estimate(values: pd.Series, medians: bool) -> Estimate:
-    """A median counts the infinities of diverged runs. A mean has to leave them out."""
+    """A diverged run is an infinity, which only a median can count. See apps/sweep/standing.h."""
     sample = values.to_numpy(dtype=float)
-    return median_of(sample) if medians else mean_of(sample[np.isfinite(sample)])
+    return median_of(sample) if medians or np.isinf(sample).any() else mean_of(sample)
 
 
 def paired_gain(ours: pd.Series, theirs: pd.Series, sign: int, medians: bool) -> Estimate:
     """Over the seeds that both have. It is positive where `ours` is better."""
     ours, theirs = ours.align(theirs, join="inner")
+    any_diverged = bool(np.isinf(ours).any() or np.isinf(theirs).any())
     # Two diverged runs tie.
-    return estimate((sign * (ours - theirs)).fillna(0), medians)
+    return estimate((sign * (ours - theirs)).fillna(0), medians or any_diverged)
 
 
 def mean_of(sample: np.ndarray) -> Estimate:

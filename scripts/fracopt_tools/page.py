@@ -1,12 +1,14 @@
 """Writes an HTML page that holds its own figures, and those figures as PNG and PDF beside it."""
 
 import base64
+import re
 import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
 
+from fracopt_tools.errors import UserError
 from fracopt_tools.plotting import Chart
 
 TEMPLATES = jinja2.Environment(
@@ -24,6 +26,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     marked_rows: list[int] = field(default_factory=list)
+    is_prose: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,13 @@ def save_charts(charts: list[Chart], folder: Path, prefix: str = "") -> list[Ima
         source = "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()
         images.append(Image(source, chart.caption, round(110 * chart.figure.get_figwidth())))
     return images
+
+
+def check_replaceable(path: Path) -> None:
+    if path.exists() and not re.search(rb"<title>[^<]*fracopt|\A\Z", path.read_bytes()):
+        raise UserError(
+            f"{path} is not a report of ours, and will not be replaced; give another --out"
+        )
 
 
 def write_page(path: Path, template: str, **values: object) -> Path:

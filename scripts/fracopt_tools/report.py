@@ -26,6 +26,7 @@ class Section:
 
 def write_report(sweeps: Sequence[Results], out: Path) -> Path:
     """Prints each sweep's verdict, and returns the page's path."""
+    page.check_replaceable(out / "report.html")
     sections = []
     for number, results in enumerate(sweeps, start=1):
         selection = Selection(results)
@@ -51,7 +52,7 @@ def tables(selection: Selection) -> list[page.Table]:
     found = [settings_table(selection, best, "Each optimizer and order, at its chosen rate.")]
     if len(selection.scores) > len(best):
         found.append(settings_table(selection, list(selection.scores), "Every setting."))
-    return found + coefficient_tables(selection, best)
+    return found + coefficient_tables(selection, best) + option_tables(selection.results)
 
 
 def settings_table(selection: Selection, settings: list[Setting], caption: str) -> page.Table:
@@ -61,7 +62,9 @@ def settings_table(selection: Selection, settings: list[Setting], caption: str) 
     rows = []
     for setting in settings:
         summary, rival = selection.summary(setting), order_one.get(setting.optimizer)
-        gain = selection.gain(setting, rival) if rival and rival != setting else None
+        # A gain on other seeds than the two figures beside it could contradict them.
+        paired = rival and set(selection.shown(rival).index) == set(selection.shown(setting).index)
+        gain = selection.gain(setting, rival) if rival and paired and rival != setting else None
         rows.append(
             [
                 setting.optimizer,
@@ -73,13 +76,18 @@ def settings_table(selection: Selection, settings: list[Setting], caption: str) 
                 f"{score.show_gain(gain.value)} ({verdict.interval(gain, score)})"
                 if gain and gain.has_interval and math.isfinite(gain.value)
                 else "",
-                f"{selection.diverged(setting)} of {len(selection.scores[setting])}",
+                f"{selection.diverged(setting)} of {summary.seeds}",
             ]
         )
     header = ["optimizer", "order", "delta", "rate", score.label, "95 % interval"]
     header += ["gain over order 1 (95 %)", "diverged"]
-    winner = selection.best(setting for setting in settings if setting.optimizer in optimizers)
-    return page.Table(caption, header, rows, [settings.index(winner)] if winner else [])
+    chosen = selection.best_fractional()
+    if selection.fresh_seeds:
+        caption += " Only seeds that chose nothing count here."
+    if chosen not in settings:
+        return page.Table(caption, header, rows)
+    caption += f" The marked row was chosen beforehand, by {selection.criterion.label}."
+    return page.Table(caption, header, rows, [settings.index(chosen)])
 
 
 def value_interval(summary: Estimate, metric: Metric) -> str:
@@ -94,14 +102,40 @@ def coefficient_tables(selection: Selection, settings: list[Setting]) -> list[pa
     found = []
     for fact in {"true_coefficients", "least_squares"} & set(facts):
         names = [f"a{lag + 1}" for lag in range(len(facts[fact]))]
-        medians = runs.groupby(list(Setting._fields))[names].median()
+        finished = runs.assign(**{name: runs[name].where(runs["status"] == "ok") for name in names})
+        medians = finished.groupby(list(Setting._fields))[names].median()
         rows = [[fact.replace("_", " "), "", *(f"{a:.4f}" for a in facts[fact])]]
         rows += [
             [s.optimizer, f"{s.order:g}", *(f"{a:.4f}" for a in medians.loc[tuple(s)])]
             for s in settings
         ]
-        found.append(page.Table("Median coefficients.", ["", "order", *names], rows, [0]))
+        found.append(
+            page.Table(
+                "Median coefficients of the runs that did not diverge.",
+                ["", "order", *names],
+                rows,
+                [0],
+            )
+        )
     return found
+
+
+def option_tables(results: Results) -> list[page.Table]:
+    """Every option in force, defaults included."""
+
+    def listed(values: dict[str, object]) -> str:
+        return ", ".join(f"{name} {shown(value)}" for name, value in values.items() if value != "")
+
+    def shown(value: object) -> str:
+        if isinstance(value, list):
+            return ",".join(map(shown, value))
+        return f"{value:g}" if isinstance(value, float) else str(value).lower()
+
+    groups = {"the sweep": results.config.get("settings", {})} | results.config.get("options", {})
+    rows = [[name, listed(values)] for name, values in groups.items() if values]
+    return (
+        [page.Table("Options in force.", ["for", "options"], rows, is_prose=True)] if rows else []
+    )
 
 
 def method(selection: Selection) -> str:
@@ -111,10 +145,10 @@ def method(selection: Selection) -> str:
     intervals = (
         "Summaries are medians, with intervals from order statistics, which need six seeds."
         if results.medians
-        else "Summaries are means, with Student's t intervals."
+        else "Summaries are means, with Student's t intervals, but medians where a run diverged."
     )
     return (
-        f"Rates and the best order were chosen by {selection.criterion.label} on {chosen}. Gains "
+        f"Rates and the order were chosen by {selection.criterion.label} on {chosen}. Gains "
         f"in {results.score.label} are measured on {fresh}, from the differences between runs that "
         f"share a seed; a positive gain is better. {intervals} They cover the noise between seeds, "
         "not the choice of data, and are not widened for the number of rows in a table."

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,6 @@ import pandas as pd
 
 from fracopt_tools.errors import UserError
 
-BASELINES = ("sgd", "momentum", "adagrad", "adam", "adamw")
 RUN_COLUMNS = ["optimizer", "order", "delta", "lr", "seed"]
 SETTING_COLUMNS = RUN_COLUMNS[:-1]
 MAX_FILE_BYTES = 4 << 30
@@ -70,9 +70,10 @@ class Results:
     score: Metric
     validation: Metric | None
     medians: bool
+    baselines: list[str]
 
     def is_baseline(self, optimizer: str) -> bool:
-        return optimizer in self.config.get("baselines", BASELINES)
+        return optimizer in self.baselines
 
     @property
     def fractional_optimizers(self) -> list[str]:
@@ -110,12 +111,75 @@ def load(folder: Path, score: Metric | None = None) -> Results:
         raise UserError(f"{folder / 'runs.csv'}: name its score with --maximize or --minimize")
     require_numbers(runs, [score.column], folder / "runs.csv")
 
-    search = read_table(folder / "search.csv", first_column, ["status"]) if validation else None
-    if search is not None and validation:
+    search = read_table(folder / "search.csv", first_column, ["status"])
+    if "validation" not in config:
+        validation = validation_in(runs if search is None else search, score)
+    if validation is None:
+        search = None
+    elif search is not None:
         require_numbers(search, [validation.column], folder / "search.csv")
+    elif validation.column in runs:
+        require_numbers(runs, [validation.column], folder / "runs.csv")
+    if "settings" in config:
+        require_whole(folder, config, runs, search)
     curves = read_table(folder / "curves.csv", first_column, ["step"])
     medians = config.get("summary", "median" if score.column == "error" else "mean") == "median"
-    return Results(folder, config, runs, curves, search, score, validation, medians)
+    baselines = config["baselines"] if "baselines" in config else baselines_in(runs)
+    return Results(folder, config, runs, curves, search, score, validation, medians, baselines)
+
+
+def baselines_in(runs: pd.DataFrame) -> list[str]:
+    """An optimizer that only has order 1 is an ordinary one, unless its name says otherwise."""
+    orders = runs.groupby("optimizer")["order"]
+    return [name for name, own in orders if (own == 1).all() and "frac" not in name.lower()]
+
+
+def validation_in(table: pd.DataFrame, score: Metric) -> Metric | None:
+    """A column such as validation_loss or val_acc, best of the score's own measure."""
+    words = {name: set(re.split(r"[\W_]+", name.lower())) for name in table if name != score.column}
+    names = [
+        name
+        for name in words
+        if words[name] & {"val", "valid", "validation", "dev"} and table[name].notna().any()
+    ]
+    measure = re.split(r"[\W_]+", score.column.lower())[-1]
+    known = [(measure, score.higher_is_better), ("accuracy", True), ("acc", True)]
+    known += [(word, False) for word in ("loss", "error", "rmse", "mse", "mae", "perplexity")]
+    for word, higher_is_better in known:
+        for name in names:
+            if word in words[name]:
+                return Metric(name, higher_is_better)
+    if names:
+        raise UserError(
+            f"is a higher {names[0]} better? Add accuracy or loss to that column's name"
+        )
+    return None
+
+
+def require_whole(
+    folder: Path, config: dict[str, Any], runs: pd.DataFrame, search: pd.DataFrame | None
+) -> None:
+    """Refuses tables that lack some of the runs that config.json lists."""
+    settings = config["settings"]
+    try:
+        cells = sum(
+            1 if name in config["baselines"] else len(settings["order"]) * len(settings["delta"])
+            for name in settings[config["optimizer_column"]]
+        )
+        expected = cells * len(settings["lr"].split(",")) * settings["seeds"]
+    except (KeyError, TypeError, AttributeError):
+        return  # not written by a sweep
+    advice = "run the sweep's command again, or remove config.json to report on what is there"
+    whole = int(runs["seconds"].notna().sum()) if "seconds" in runs else len(runs)
+    if whole < expected:
+        raise UserError(
+            f"{folder / 'runs.csv'} has {whole} of the {expected} runs that "
+            f"config.json lists; {advice}"
+        )
+    if search is not None:
+        trials = search.groupby(SETTING_COLUMNS[:-1]).size()
+        if len(trials) < cells or trials.nunique() > 1:
+            raise UserError(f"{folder / 'search.csv'} lacks some of the search's trials; {advice}")
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -148,6 +212,7 @@ def read_table(path: Path, first_column: str, further: list[str]) -> pd.DataFram
             return None
         raise UserError(f"{path} has no runs")
     require_numbers(table, RUN_COLUMNS[1:], path)
+    table.loc[table.groupby("optimizer")["order"].transform("count") == 0, "order"] = 1
     usable = table["optimizer"].notna() & np.isfinite(table[RUN_COLUMNS[1:]]).all(axis=1)
     if "status" in further:
         table["status"] = table["status"].astype(str).str.strip().str.lower()

@@ -11,7 +11,7 @@ from fracopt_tools.results import Results, Setting, by_setting
 
 LEAST_SEEDS_TO_SPLIT = 3
 # A median hardly notices diverged runs, but a user would. The rate search allows as many.
-LEAST_SHARE_FINISHED = 0.9
+MOST_SHARE_DIVERGED = 0.1
 
 
 class Selection:
@@ -46,6 +46,12 @@ class Selection:
             if setting.optimizer == optimizer and order in (None, setting.order)
         )
 
+    def best_fractional(self) -> Setting | None:
+        """The best setting whose order is not 1."""
+        return self.best(
+            s for s in self.scores if s.order != 1 and not self.results.is_baseline(s.optimizer)
+        )
+
     def best_by_order(self, optimizer: str) -> list[Setting]:
         orders = sorted({s.order for s in self.scores if s.optimizer == optimizer})
         return [best for order in orders if (best := self.best_of(optimizer, order))]
@@ -56,30 +62,32 @@ class Selection:
         return [best for name in baselines if (best := self.best_of(name))]
 
     def merit(self, setting: Setting) -> tuple[float, float, float]:
-        """The share of runs that finished comes first. Order 1 wins a tie."""
+        """Few diverged runs come first. The order nearer to 1 wins a tie."""
         if setting not in self.trials:
             return (-math.inf, -math.inf, 0)
         trials = self.trials[setting]
         value = self.criterion.sign * estimate(trials, self.results.medians).value
-        finished = float(np.isfinite(trials).mean())
-        if self.results.medians and finished >= LEAST_SHARE_FINISHED:
-            finished = 1
-        return (finished, -math.inf if math.isnan(value) else value, -abs(setting.order - 1))
+        diverged = float(np.isinf(trials).mean())
+        return (-diverged if diverged > MOST_SHARE_DIVERGED else 0, value, -abs(setting.order - 1))
 
     def rates_tried(self, setting: Setting) -> list[float]:
         return sorted(other.lr for other in self.trials if other[:3] == setting[:3])
 
-    def summary(self, setting: Setting) -> Estimate:
-        return estimate(self.scores[setting], self.results.medians)
+    def shown(self, setting: Setting) -> pd.Series:
+        """The scores behind every figure of a report: the fresh seeds', if there are any."""
+        scores = self.scores[setting]
+        return scores[scores.index.isin(self.fresh_seeds)] if self.fresh_seeds else scores
+
+    def summary(self, setting: Setting, beside: Setting | None = None) -> Estimate:
+        """With `beside`, only over the seeds that both have."""
+        scores = self.shown(setting)
+        shared = scores.index.isin(self.shown(beside or setting).index)
+        return estimate(scores[shared], self.results.medians)
 
     def diverged(self, setting: Setting) -> int:
-        return int(np.isinf(self.scores[setting]).sum())
-
-    def fresh(self, setting: Setting) -> pd.Series:
-        scores = self.scores[setting]
-        return scores[scores.index.isin(self.fresh_seeds)]
+        return int(np.isinf(self.shown(setting)).sum())
 
     def gain(self, ours: Setting, theirs: Setting) -> Estimate:
         """On the fresh seeds only."""
-        sign, medians = self.results.score.sign, self.results.medians
-        return paired_gain(self.fresh(ours), self.fresh(theirs), sign, medians)
+        fresh = self.shown(ours) if self.fresh_seeds else self.shown(ours).head(0)
+        return paired_gain(fresh, self.shown(theirs), self.results.score.sign, self.results.medians)

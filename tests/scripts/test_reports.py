@@ -41,9 +41,10 @@ def test_a_sweep_ends_with_a_report_that_can_be_redrawn(tmp_path):
     runs = pd.read_csv(tmp_path / "runs.csv")
     assert len(runs) == 4 * 60
     page = Page(tmp_path / "report.html")
-    for words in ("Against tuned Adam", "60 paired fresh seeds"):
+    for words in ("Against tuned Adam", "60 paired fresh seeds", "Chosen by error on 50 seeds"):
         assert words in printed
         assert words in page.text
+    assert "betas[0] 0.9" in page.text and "schedule linear" in page.text
     runs.loc[runs["status"] == "diverged", "error"] = float("inf")
     for error in runs.groupby(["optimizer", "order"])["error"].median():
         assert f"{error:#.3g}" in page.text
@@ -58,6 +59,8 @@ def test_a_sweep_ends_with_a_report_that_can_be_redrawn(tmp_path):
 
     script("sweep.py", "--redraw", tmp_path, "--out", tmp_path / "again")
     assert Page(tmp_path / "again" / "report.html").text == page.text
+    (tmp_path / "report.html").write_text("mine")
+    assert "not a report of ours" in script("sweep.py", "--redraw", tmp_path, succeeds=False).stderr
 
 
 def test_names_in_any_runs_file_stay_text(tmp_path):

@@ -64,7 +64,11 @@ def test_a_small_paired_gain_is_found_and_so_is_a_loss(tmp_path):
     verdict = verdict_on(tmp_path, with_worse_rates(settings))
     assert verdict.headline == "Order 1.2 beats tuned order 1, and loses to tuned Adam."
     assert "order 1.2 and rate 0.5" in verdict.findings[0]
-    assert "a gain of 0.20 points, larger than the noise" in verdict.findings[1]
+    assert (
+        "90.20 % to 90.00 %. On average it is better by 0.20 points, which is more"
+        in verdict.findings[1]
+    )
+    assert "it is worse by 0.80 points" in verdict.findings[2]
     assert verdict.cautions == []
 
 
@@ -99,30 +103,68 @@ def test_a_search_chooses_and_the_test_set_only_judges(tmp_path):
     finals = [0.9 + LUCK, 0.89 + LUCK + JITTER, 0.93 + LUCK]
     verdict = verdict_on(tmp_path, dict(zip(orders, finals, strict=True)))
     assert verdict.headline == "Order 1.2 loses to tuned order 1."
+    assert verdict.findings[0].startswith("Chosen by validation accuracy on 1 seed")
+    assert verdict.findings[2].startswith("In hindsight, order 1.4 did better")
     assert "9 paired fresh seeds" in verdict.findings[1]
 
 
 def test_a_fixed_rate_and_a_rate_at_the_edge_are_called_out(tmp_path):
     settings = {("frac-sgd", 1, 1): 0.9 + LUCK, ("frac-sgd", 1.2, 1): 0.92 + LUCK + JITTER}
     verdict = verdict_on(tmp_path, settings)
-    assert verdict.headline == "Order 1.2 beats untuned order 1."
+    assert verdict.headline == (
+        "The rate was not tuned, so this cannot show that an order helps. "
+        "As run, order 1.2 beats order 1."
+    )
     assert "--lr auto" in verdict.cautions[0]
     settings |= {(name, order, 0.5): v - 0.1 for (name, order, _), v in settings.items()}
     assert "edge" in verdict_on(tmp_path, settings).cautions[0]
 
 
-def test_order_one_wins_a_tie_and_a_setting_that_diverges_does_not_win(tmp_path):
+def test_the_headline_is_about_another_order_even_if_order_one_led_the_choice(tmp_path):
+    unlucky = np.array([-0.02] * 3 + [0] * 6)
+    settings = {
+        ("frac-sgd", 1, 1): 0.9 + LUCK,
+        ("frac-sgd", 1.4, 1): 0.903 + LUCK + JITTER + unlucky,
+    }
+    assert (
+        verdict_on(tmp_path, with_worse_rates(settings)).headline
+        == "Order 1.4 beats tuned order 1."
+    )
+
+
+def test_a_setting_that_diverges_does_not_win(tmp_path):
     fragile = np.where(np.arange(9) % 2, np.nan, 0.99)
     settings = {("frac-sgd", 0.8, 1): 0.9 + LUCK, ("frac-sgd", 1, 1): 0.9 + LUCK}
     verdict = verdict_on(tmp_path, settings | {("frac-sgd", 1.8, 1): fragile})
-    assert verdict.headline == "Order 1 did best."
+    assert verdict.headline.endswith("order 0.8 is within the noise of order 1.")
     assert "4 of all 27 runs diverged" in verdict.cautions[-1]
 
 
-def test_a_median_counts_diverged_runs_as_the_worst(tmp_path):
-    mostly_lost = np.where(np.arange(30) % 3, np.nan, 0.01)
-    settings = {("frac-sgd", 1, 1): np.full(30, 0.5), ("frac-sgd", 0.6, 1): mostly_lost}
-    assert verdict_on(tmp_path, settings, "error").headline == "Order 1 did best."
+@pytest.mark.parametrize(
+    ("column", "usual", "best"), [("error", 0.5, 0.01), ("test_accuracy", 0.5, 0.99)]
+)
+def test_diverged_runs_count_as_the_worst(tmp_path, column, usual, best):
+    mostly_lost = np.where(np.arange(60) % 5, np.nan, best)
+    settings = {("frac-sgd", 1, 1): np.full(60, usual), ("frac-sgd", 0.6, 1): mostly_lost}
+    assert verdict_on(tmp_path, settings, column).headline.endswith("order 0.6 loses to order 1.")
+
+
+@pytest.mark.parametrize(
+    ("validation", "adam"), [("validation_loss", "Adam"), ("val_error", "torch.optim.AdamW")]
+)
+def test_a_bare_table_is_chosen_on_validation_and_has_its_baseline(tmp_path, validation, adam):
+    scores = {
+        ("frac-sgd", 1, 1): 0.5,
+        ("frac-sgd", 1.2, 1): 0.4,
+        ("frac-sgd", 1.4, 1): 0.3,
+        (adam, None, 1): 0.2,
+    }
+    runs = table({setting: score + LUCK for setting, score in scores.items()}, "test_loss")
+    runs[validation] = np.where(runs["order"] == 1.2, 0.1, 0.9)
+    runs.to_csv(tmp_path / "runs.csv", index=False)
+    loaded = results.load(tmp_path)
+    assert loaded.fractional_optimizers == ["frac-sgd"]
+    assert "order 1.2 beats order 1, and loses to Adam" in judge(Selection(loaded)).headline
 
 
 def test_one_seed_proves_nothing(tmp_path):

@@ -33,7 +33,7 @@ def measure(workspace: Workspace) -> Measurements:
     digits = mnist_data.obtain(project.DATA_CACHE)
     series, seeds = (50, 2) if workspace.quick else (1000, 10)
     ar = f"ar --order {','.join(map(str, AR_ORDERS))} --steps {LAST_STEP} --seeds {series}"
-    mnist = f"mnist --optimizer frac-sgd --seeds {seeds}"
+    mnist = f"mnist --optimizer frac-sgd --schedule paper --seeds {seeds}"
     tuning = "--order 1,1.2 --search-seeds 1" if workspace.quick else "--order 0.6:1.4:0.2"
     suffix = "" if digits.is_full else "-sample"
     data = ("--data", str(digits.folder))
