@@ -73,8 +73,8 @@ class ArExperiment : public Experiment {
         .incidental();
     flags.choice("decimal", "The decimal mark", decimal_, {"auto", "point", "comma"}).incidental();
     flags
-        .choice("dates", "How to read 01/02/2020; none keeps the rows as they stand", source_.dates,
-                {"auto", "day-first", "month-first", "none"})
+        .choice("dates", "How to read dates that are unclear; none keeps the rows as they stand",
+                source_.dates, {"auto", "sort", "day-first", "month-first", "none"})
         .incidental();
     flags
         .toggle("allow-gaps", "Take the values as evenly spaced though some are missing",

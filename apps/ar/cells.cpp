@@ -57,23 +57,24 @@ double any_number(const std::string& cell) {
 
 std::span<const char* const> date_formats() {
   static constexpr const char* kFormats[] = {
-      "%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%d-%b-%Y",
-      "%d-%b-%y", "%b-%d-%Y", "%Y-%b-%d", "%d%b%Y",   "%Y%m%d",   "%Y-%m",    "%m-%Y",
-      "%b-%Y",    "%b-%y",    "%Y-%b",    "%y-%b",    "%Y%m",     "%YM%m",    "%Y-M%m",
-      "%Y-Q%m",   "%YQ%m",    "Q%m-%Y",   "%Y-W%j",   "W%j-%Y"};
+      "%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d",
+      "%d-%b-%Y", "%d-%b-%y", "%b-%d-%Y", "%Y-%b-%d", "%d%b%Y",   "%Y%m%d",
+      "%Y-%m",    "%m-%Y",    "%b-%Y",    "%b-%y",    "%Y-%b",    "%y-%b",
+      "%Y%m",     "%YM%m",    "%Y-M%m",   "%Y-Q%m",   "%YQ%m",    "Q%m-%Y",
+      "%Y-W%j",   "W%j-%Y",   "%b%Y",     "%Ym%m",    "%d-%b",    "%b-%d"};
   return kFormats;
 }
 
 double seconds_in(std::string cell, const std::string& format, bool loosely) {
-  // 1250.5 is no date, and of whole numbers only the likes of 202001 and 20200131 are.
-  const bool packed = format.starts_with("%Y%m") && cell.size() == format.size() + 2;
+  // 1250.5 is no date. Of numbers, only the likes of 202001, 20200131 and 01.2020 are.
+  const bool packed = format.find('Y') != std::string::npos && cell.size() == format.size() + 2;
   if (!packed && !std::isnan(number_or_nan(cell))) return NAN;
   for (const char* mark : {", ", ". "}) boost::replace_all(cell, mark, " ");
   boost::ireplace_first(cell, "sept ", "sep ");
   std::string text = cell;
   std::ranges::replace_if(text, boost::is_any_of("/. "), '-');
   std::tm date{};
-  date.tm_mday = 1;
+  date.tm_year = 100, date.tm_mday = 1;
   const char* start = strptime(text.c_str(), "%a-", &date);
   const char* end = strptime(start != nullptr ? start : text.c_str(), format.c_str(), &date);
   if (end == nullptr || date.tm_year < 1500 - 1900 || date.tm_year >= 2200 - 1900) return NAN;

@@ -25,6 +25,8 @@ bool has_digit(const std::string& text) {
   return has_figure(text) || std::ranges::any_of(text, boost::is_digit());
 }
 
+bool is_month(const std::string& text) { return seconds_in(text + " 2000", "%b-%Y") > 0; }
+
 auto matches(const char* pattern) {
   return [form = std::regex(pattern, std::regex::icase)](const std::string& text) {
     return text.size() < 100 && std::regex_match(text, form);
@@ -56,11 +58,14 @@ class SeriesTable {
     const auto twin = std::ranges::adjacent_find(points, {}, &Timeline::Point::time);
     TORCH_CHECK(twin == points.end(), at(twin[1].row), "its date repeats that of line ",
                 file_.line(twin->row), "; keep one row for each, or give --dates none");
-    const bool doubtful = formats_.size() > 1 || formats_[0].find("%y") != std::string::npos;
-    TORCH_CHECK(
-        !doubtful || best.gap == 0 || best.in_file_order || source_.dates != "auto",
-        at(points[best.gap].row),
-        "the dates can be read in several ways; give --dates day-first, month-first or none");
+    // A fiscal year, a week's number and a year of two digits all wrap round.
+    const bool may_wrap = date_parts_.size() > 1 || formats_[0].find('Y') == std::string::npos;
+    const bool is_doubtful = (may_wrap && best.wraps) || ((may_wrap || formats_.size() > 1) &&
+                                                          best.gap > 0 && !best.in_file_order);
+    TORCH_CHECK(!is_doubtful || source_.dates != "auto", at(points[best.gap].row),
+                "it is not clear how the dates run; give --dates sort, day-first or month-first, "
+                "or --dates none to keep the rows as they stand");
+    if (date_parts_.empty() && source_.dates != "none") check_labels();
     check_undated(best, mark);
     if (best.gap > 0 && !source_.allow_gaps) refuse_gap(best);
 
@@ -124,11 +129,10 @@ class SeriesTable {
   /// Rows of data have a digit in the first column that mostly has one, and a number somewhere.
   void find_body() {
     take_sample();
-    size_t key = 0;
-    while (key + 1 < width_ && share(key, has_digit) <= 0.5) ++key;
+    while (key_ + 1 < width_ && share(key_, has_digit) <= 0.5) ++key_;
     const auto is_data = [&](size_t row) {
       const Cells cells = file_.cells(row);
-      const std::string lead = cell(cells, key);
+      const std::string lead = cell(cells, key_);
       if (has_figure(lead) && lead.find(' ') == std::string::npos) return true;
       return has_digit(lead) && std::ranges::any_of(cells, is_number);
     };
@@ -152,11 +156,11 @@ class SeriesTable {
     return date;
   }
 
-  /// Keeps the formats that read the most dates of these parts, if that is over half.
+  /// Keeps the formats that read the most dates of these parts, if that is over three quarters.
   bool try_dates(DateParts parts) {
     date_parts_ = std::move(parts);
     formats_.clear();
-    auto most = std::ssize(sample_) / 2 + 1;
+    auto most = std::ssize(sample_) * 3 / 4 + 1;
     for (const std::string format : date_formats()) {
       const bool day_first = format.starts_with("%d"), month_first = format.starts_with("%m-%d");
       if (source_.dates == "day-first" ? month_first : source_.dates == "month-first" && day_first)
@@ -180,13 +184,14 @@ class SeriesTable {
       const auto named = [&](const char* pattern) {
         return matches(pattern)(label(column)) && mostly("\\d+");
       };
-      const auto is_month = [](const std::string& text) {
-        return seconds_in(text + " 2000", "%b-%Y") > 0;
-      };
       const bool counts = evenness(column, false) > 0.7;
       if (column == column_) continue;
       if (try_dates({{column, "_"}})) {
-        if (whole.empty()) whole = date_parts_;
+        // The date of an export is the same in every row.
+        const auto is_first = [first = cell(sample_[0], column)](const std::string& text) {
+          return text == first;
+        };
+        if (whole.empty() && share(column, is_first) < 0.9) whole = date_parts_;
       } else if (named("'hour'") || mostly(R"(\d\d?:\d\d.*)")) {
         clock = {{column, mostly("\\d+") ? "_:00" : "_"}};
       } else if (named("'(quarter|week)'")) {
@@ -198,7 +203,12 @@ class SeriesTable {
       } else if (share(column, is_number) + share(column, matches(R"(\W*\d[\d.,]* ?[^\d.,]+)")) >
                  0.1) {
         numeric.push_back(column);  // with a unit too, so that no other is taken in its place
-        if (counts && counter.empty()) counter = {{column, "_"}};
+        // An index that counts down says nothing about time, but it still tells data from totals.
+        if (counts && counter.empty())
+          counter = {{column, any_number(cell(sample_[0], column)) >
+                                      any_number(cell(sample_.back(), column))
+                                  ? "-_"
+                                  : "_"}};
       }
     }
     if (!whole.empty()) parts = whole;
@@ -274,10 +284,12 @@ class SeriesTable {
 
   [[nodiscard]] Timeline timeline(const std::string& format, char mark) const {
     const bool dated = !date_parts_.empty();
-    const auto is_summary = [is = matches(".*total.*|(sum|mean|average)\\W*")](const Cells& row) {
-      return row.size() > 1 && std::ranges::any_of(row, is);
+    // A pivot table labels its subtotals with a year, among the names of months.
+    const auto is_summary = [is = matches(".*total.*|(sum|mean|average)\\W*"),
+                             monthly = share(0, is_month) > 0.8](const Cells& row) {
+      return row.size() > 1 && (monthly ? !is_month(row[0]) : std::ranges::any_of(row, is));
     };
-    const bool has_summaries = !dated && !is_summary(sample_.front());
+    const bool has_summaries = !dated && !std::ranges::all_of(sample_, is_summary);
     const size_t most_cells = std::max(width_, header_.empty() ? 0 : header_.back().size());
     const auto is_missing =
         matches(R"(([-.*?_: ]|–|—|…)*|#.*|n\W?a\W?|nan|null|none|missing|-?inf(inity)?)");
@@ -315,6 +327,25 @@ class SeriesTable {
     return result;
   }
 
+  /// Dates in a form that we cannot read still show when the newest comes first.
+  void check_labels() const {
+    const std::regex year_or_last_number(R"(((?:19|20)\d\d)|(\d{1,9})\D*$)");
+    int64_t rises = 0;
+    double previous = NAN;
+    for (const Cells& row : sample_) {
+      const std::string text =
+          key_ == column_ || is_number(cell(row, key_)) ? "" : cell(row, key_).substr(0, 100);
+      std::smatch found;
+      const double number =
+          std::regex_search(text, found, year_or_last_number) ? std::stod(found[0]) : NAN;
+      rises += number > previous ? 1 : number < previous ? -2 : 0;
+      previous = number;
+    }
+    TORCH_CHECK(rises >= 0, source_.path, ": column ", label(key_),
+                " may hold dates that do not rise, such as ", in_quotes(cell(sample_.back(), key_)),
+                "; write them as 2020-01-31, or give --dates none to keep the rows as they stand");
+  }
+
   /// A row with a damaged date leaves a gap, except at either end, where it could pass for a total.
   void check_undated(const Timeline& timeline, char mark) const {
     const auto [low, high] = std::ranges::minmax(timeline.points, {}, &Timeline::Point::value);
@@ -340,7 +371,7 @@ class SeriesTable {
     for (const auto& [time, value, row] : timeline.missing) {
       const std::string text = cell(file_.cells(row), column_);
       TORCH_CHECK(time <= before.time || time >= after.time, at(row),
-                  text.empty() ? "" : in_quotes(text) + " is no value, so ",
+                  text.empty() ? "" : in_quotes(text) + " is no value of the series, so ",
                   "the series has a gap in column ", label(column_), kWayOn);
     }
     TORCH_CHECK(false, at(after.row), "there is a gap or an uneven step from ",
@@ -374,7 +405,7 @@ class SeriesTable {
 
   const SeriesSource& source_;
   CsvFile file_;
-  size_t first_ = 0, end_ = file_.size(), width_ = 0, column_ = SIZE_MAX;
+  size_t first_ = 0, end_ = file_.size(), width_ = 0, key_ = 0, column_ = SIZE_MAX;
   std::vector<Cells> header_, sample_;
   DateParts date_parts_;
   /// Those that fit the dates best. It is "" where they are plain numbers, or there are none.

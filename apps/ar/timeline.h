@@ -24,6 +24,8 @@ struct Timeline {
   /// Rows with a value but no date, such as totals.
   std::vector<size_t> undated;
   bool in_file_order = true;
+  /// Whether all but a few rows follow on from the row above, as if the dates wrapped round.
+  bool wraps = false;
   /// The first point that is not the usual step after the one before, or 0.
   size_t gap = 0;
 
@@ -44,6 +46,10 @@ struct Timeline {
     // Months differ in length, so a step may be off by a quarter.
     const auto odd = std::ranges::find_if(
         steps, [usual = median(steps)](double step) { return std::abs(step - usual) > usual / 4; });
+    size_t in_step = 0;
+    for (size_t i = 1; i < points.size(); ++i)
+      in_step += points[i].row == points[i - 1].row + 1 ? 1 : 0;
+    wraps = !in_file_order && 3 * in_step > 2 * points.size();
     gap = odd == steps.end() ? 0 : odd - steps.begin() + 1;
   }
 };

@@ -90,4 +90,21 @@ Fit fit(const TrainingSet& data, std::vector<uint32_t> rows, const Run& run,
   return result;
 }
 
+double pilot_accuracy(const TrainingSet& data) {
+  constexpr int64_t kSamples = 50'000;
+  double best = 0;
+  for (const double distance : {2, 16, 128, 1024, 8192}) {
+    double sum = 0;
+    for (const int64_t seed : {0, 1, 2}) {
+      const Split split = split_rows(data, seed);
+      const LinearRecipe recipe{.passes = steps_for(kSamples, std::ssize(split.training))};
+      const Fit fitted =
+          fit(data, split.training, {"asg", 1, 0, distance, seed}, recipe, false, [](double) {});
+      sum += data.score(fitted.model, split.validation).accuracy;
+    }
+    best = std::max(best, sum / 3);
+  }
+  return best;
+}
+
 }  // namespace fracopt::app

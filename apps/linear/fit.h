@@ -39,4 +39,7 @@ struct Fit {
 Fit fit(const TrainingSet& data, std::vector<uint32_t> rows, const Run& run,
         const LinearRecipe& recipe, bool with_curve, const std::function<void(double)>& progress);
 
+/// The best held-out accuracy of a few short runs of ASG.
+double pilot_accuracy(const TrainingSet& data);
+
 }  // namespace fracopt::app

@@ -25,6 +25,9 @@ class TrainingSet {
   [[nodiscard]] const ColumnNumbers& numbers() const { return numbers_; }
   [[nodiscard]] size_t width() const { return numbers_.indices().size() + (intercept_ ? 1 : 0); }
   [[nodiscard]] const double& squared_norm(size_t row) const { return squared_norms_[row]; }
+  [[nodiscard]] bool has_wild_rows() const {
+    return std::ranges::max(squared_norms_) > usual_squares_;
+  }
   [[nodiscard]] double gradient_norm() const { return gradient_norm_; }
 
   /// The rows of one pass. Under the squared loss, a row with wild values would throw a step, so

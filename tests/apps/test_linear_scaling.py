@@ -76,6 +76,15 @@ def test_one_huge_value_does_not_set_the_scale(linear, loss, label, share_of_zer
     assert run["status"] == "ok" and run["test_accuracy"] >= 0.99
 
 
+def test_a_code_in_most_rows_does_not_cost_the_other_features(linear):
+    random = np.random.RandomState(0)
+    features = random.normal(size=(ROWS, 4))
+    labels = np.where(features @ [2, 0.3, -2, 1] > 0, 1, -1)
+    features[random.rand(ROWS) < 0.6, 1] = 99999
+    linear.write("train", libsvm_text(features, labels))
+    assert linear.runs("--train train")["train_accuracy"][0] > 0.95
+
+
 def test_a_folder_from_before_robust_scaling_carries_on_without_it(linear):
     features, quantity = coded_table("zeros and a marker")
     linear.write("train", libsvm_text(features, quantity))

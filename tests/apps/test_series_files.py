@@ -93,6 +93,8 @@ def with_subtotals(lines, label):
 
 
 QUARTERS = list(zip(pd.period_range("2005Q1", periods=60, freq="Q"), SERIES, strict=True))
+FISCAL = [f"{2020 + i // 12},{line}" for i, line in enumerate(rows("%b,{}", MONTHS.shift(3)))]
+PIVOT = with_subtotals(rows("%b,{}"), "{},{:.1f}")
 # Each has its lines, and then any flags.
 CLEAN_FITS = {
     "a total with a colon": [["Month,Sales", *rows("%b %Y,{}"), f"Total:,{TOTAL}"]],
@@ -136,6 +138,20 @@ CLEAN_FITS = {
     "a total below names": [
         ["Shop,Sales", *(f"shop,{value}" for value in SERIES), f"Total:,{TOTAL}"]
     ],
+    "month.year": [rows("%m.%Y,{}")[::-1]],
+    "days without a year": [rows("%d-%b,{}", pd.date_range("2020-01-01", periods=60))],
+    "the date of the export first": [rows("2025-03-01,%Y-%m,{}")[::-1]],
+    "an index that counts down": [
+        [",Sales", *(f"{59 - i},{value}" for i, value in enumerate(SERIES))]
+    ],
+    "German months": [
+        [
+            line.replace("Mar", "Mär").replace("May", "Mai").replace("ec", "ez")
+            for line in rows("%b %Y,{}")
+        ]
+    ],
+    "a fiscal year": [["Year,Month,Sales", *FISCAL], "--dates", "none"],
+    "a pivot table": [["Row Labels,Sales", *PIVOT], "--allow-gaps"],
     "dates that repeat": [rows("%Y-01-01,{}"), "--dates", "none"],
 }
 
@@ -171,16 +187,19 @@ DOUBTFUL = {
     "line 3: there is a gap or an uneven step from '2020-02-01' to '2020-04-01'": [
         rows()[:2] + rows()[3:]
     ],
-    "line 10: '.' is no value, so the series has a gap in column 2; to take": [
+    "line 10: '.' is no value of the series, so the series has a gap in column 2; to take": [
         sorted([*rows(dates=WORKDAYS), HOLIDAY])
     ],
+    "it is not clear how the dates run": [["Year,Month,Sales", *FISCAL]],
+    "line 14: '1": [["Row Labels,Sales", *PIVOT]],
+    "may hold dates that do not rise": [rows("FY%Y,{}", every("YS"))[::-1]],
     "give --allow-gaps": [rows(dates=WORKDAYS)],
     "line 60: '2024-21-01' is no date": [[*rows()[:-1], "2024-21-01,5"]],
     "line 1: 'approx 5' in column 2 is not a number": [["2019-12-01,approx 5", *rows()]],
     "line 1: '2019 Dez' is no date": [["2019 Dez,100", *rows("%Y %b,{}")]],
     "line 2: '１２' in column 'Sales' is not a number": [["Sales", "１２", *SERIES]],
     "line 61: '€5' is not in $": [[*rows("%Y-%m-%d,${}"), "2025-01-01,€5"]],
-    "give --dates day-first, month-first or none": [
+    "give --dates sort, day-first or month-first": [
         sorted(rows("%m/%d/%Y,{}"))[2:],
         "--allow-gaps",
     ],
