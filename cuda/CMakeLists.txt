@@ -15,7 +15,8 @@ fracopt_configure_part(fracopt_cuda)
 set_target_properties(fracopt_cuda PROPERTIES
   CUDA_ARCHITECTURES "${FRACOPT_CUDA_ARCHITECTURES}"
   CUDA_RUNTIME_LIBRARY None
-  CUDA_STANDARD 20)
+  CUDA_STANDARD 20
+  UNITY_BUILD OFF)
 # Without contraction, a result is the same in the packed and the single path, and on the CPU.
 target_compile_options(fracopt_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--threads=0>")
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)

@@ -1,4 +1,4 @@
-#include "backend.h"
+#include "backends/backend.h"
 
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAGuard.h>

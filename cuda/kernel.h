@@ -8,8 +8,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "backends/span.h"
 #include "rules/bundle.h"
-#include "span.h"
 
 namespace fracopt::detail::cuda {
 
@@ -105,14 +105,14 @@ FRACOPT_INLINE void step_pack(const typename Table::Entry& entry, int64_t index)
   using Format = typename Table::Format;
   using M = ScalarMath<typename Format::Scalar>;
   using Stored = Pack<typename Format::Stored, kWidth>;
-  using Buffer = Pack<typename Format::Scalar, kWidth>;
+  using State = Pack<typename Format::Scalar, kWidth>;
   using Residuals = Pack<int16_t, kWidth>;
   const Arrays& arrays = entry.arrays;
 
   Stored weights = Stored::load(arrays.weights, index);
   const Stored gradients = Stored::load(arrays.gradients, index);
-  Buffer buffers[kMaxBuffers];
-  for (int b = 0; b < kBuffersOf<Rule>; ++b) buffers[b] = Buffer::load(arrays.buffers[b], index);
+  State buffers[kMaxBuffers];
+  for (int b = 0; b < kBuffersOf<Rule>; ++b) buffers[b] = State::load(arrays.buffers[b], index);
   [[maybe_unused]] Residuals residuals;
   if constexpr (kUsesResidual<Rule, Format>) residuals = Residuals::load(arrays.residuals, index);
 

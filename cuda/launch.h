@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "span.h"
+#include "backends/span.h"
 #include "support.h"
 
 namespace fracopt::detail::cuda {

@@ -38,6 +38,7 @@ if(SKBUILD)
 else()
   # Makes the package importable from the build folder, with edits seen at once.
   file(GLOB sources CONFIGURE_DEPENDS fracopt/*.py fracopt/*.pyi fracopt/py.typed)
+  list(APPEND sources "${CMAKE_CURRENT_SOURCE_DIR}/fracopt/report")
   foreach(source IN LISTS sources)
     cmake_path(GET source FILENAME name)
     file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)

@@ -5,7 +5,7 @@ import argparse
 import json
 from pathlib import Path
 
-from fracopt_tools import plotting
+from fracopt.report import plotting
 
 RIVALS = {
     "aten": "The same rule in ATen operations",

@@ -9,8 +9,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from fracopt.report.errors import run_script
 from fracopt_tools import mnist_data, project
-from fracopt_tools.errors import run_script
 
 
 def main() -> None:

@@ -4,8 +4,8 @@
 import argparse
 from pathlib import Path
 
-from fracopt_tools import page
-from fracopt_tools.errors import run_script
+from fracopt.report import page
+from fracopt.report.errors import run_script
 from fracopt_tools.papers import he2018, yang2023
 from fracopt_tools.papers.paper import Workspace
 

@@ -14,9 +14,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from fracopt_tools import command, mnist_data, project, results
-from fracopt_tools.errors import UserError, run_script
-from fracopt_tools.report import write_report
+from fracopt.report import results
+from fracopt.report.errors import UserError, run_script
+from fracopt.report.sweep_page import write_report
+from fracopt_tools import command, mnist_data, project
 
 DEFAULTS = {
     "--optimizer": "frac-sgd,adam",

@@ -8,26 +8,10 @@ function(fracopt_configure_part target)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off>")
 endfunction()
 
-add_library(fracopt STATIC
-  aliasing.cpp
-  aten_path.cpp
-  backend.cpp
-  checkpoint.cpp
-  convex.cpp
-  cpu/dispatch.cpp
-  driver.cpp
-  inspection.cpp
-  iterate_average.cpp
-  methods.cpp
-  optimizer.cpp
-  options.cpp
-  order_schedulers.cpp
-  projection.cpp
-  record.cpp
-  schedule.cpp
-  schedulers.cpp
-  staging.cpp
-  state.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(fracopt STATIC ${sources} backends/cpu/dispatch.cpp)
+# Most of a file's time goes into LibTorch's headers, so files are compiled together.
+set_target_properties(fracopt PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 add_library(fracopt::fracopt ALIAS fracopt)
 fracopt_configure_part(fracopt)
 target_include_directories(fracopt PUBLIC
@@ -46,7 +30,7 @@ fracopt_use_openmp(fracopt)
 # The loops are optimized whatever the build type. Unoptimized, they would emit copies of shared
 # inline functions in this instruction set, which the linker may pick for the whole program.
 function(fracopt_add_loops name)
-  add_library(fracopt_${name} OBJECT cpu/loops.cpp)
+  add_library(fracopt_${name} OBJECT backends/cpu/loops.cpp)
   fracopt_configure_part(fracopt_${name})
   target_compile_definitions(fracopt_${name} PRIVATE FRACOPT_LOOP_NAME=${name}_loop)
   target_compile_options(fracopt_${name} PRIVATE -O3 -fno-math-errno -fno-lto ${ARGN}

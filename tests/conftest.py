@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,8 @@ from apps.linear_harness import Linear
 from apps.mnist_harness import Mnist
 
 ROOT = Path(__file__).resolve().parent.parent
+# Last, so that a built fracopt comes before the link to its source there.
+sys.path.append(str(ROOT / "scripts"))
 
 
 @pytest.fixture(scope="session")

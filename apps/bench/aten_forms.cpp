@@ -78,14 +78,14 @@ void step_fractional(const Form& form, Operands<T>& operands) {
     return form.by_logarithm ? sizes.log_().mul_(kExponent).exp_() : sizes.pow_(kExponent);
   };
 
-  if (form.algorithm == Algorithm::kSgd) {
+  if (form.algorithm.is<detail::SgdRule>()) {
     const double unit = std::pow(kRate / gamma, 1 / kOrder);
     w.add_(to_factor(x.abs_(), unit).mul_(g), -unit);
-  } else if (form.algorithm == Algorithm::kAdagrad) {
+  } else if (form.algorithm.is<detail::AdagradRule>()) {
     to_factor(x.abs_(), kRate).mul_(g);
     sqrt_out(scratch, y.addcmul_(x, x, 1)).add_(1e-10 / std::pow(kRate, kExponent));
     w.add_(x.div_(scratch), -kRate);
-  } else if (form.algorithm == Algorithm::kMomentum) {
+  } else if (form.algorithm.is<detail::MomentumRule>()) {
     const auto rate = [](double t) { return kRate / (1 - std::pow(0.9, std::max(t, 1.0))); };
     const double unit = rate(form.t - 1);
     to_factor(abs_out(scratch, x), unit);
@@ -108,12 +108,12 @@ template <class T>
 void step(const Form& form, Operands<T>& operands) {
   auto& [stored_weights, stored_gradients, w, g, x, y, z, scratch] = operands;
   if (form.has_16_bits) g.copy_(stored_gradients);
-  if (form.algorithm == Algorithm::kSgde) {
+  if (form.algorithm.is<detail::SgdeRule>()) {
     w.add_(g, -kRate);
-  } else if (form.algorithm == Algorithm::kSgder) {
+  } else if (form.algorithm.is<detail::SgderRule>()) {
     if (form.t == 1) x.copy_(w);
     w.lerp_(x, 2 / (form.t + 1)).add_(g, -2 * kRate / (form.t + 1));
-  } else if (form.algorithm == Algorithm::kAsg) {
+  } else if (form.algorithm.is<detail::AsgRule>()) {
     const double size = kRate / std::sqrt(form.t);
     w.add_(x, kRate / std::sqrt(std::max(form.t - 1, 1.0)) - size).add_(g, -size);
     x.add_(g, 1);
@@ -129,13 +129,13 @@ Operands<List> operands_of(Algorithm algorithm, const Workload& workload) {
   const auto zeros_if = [&](bool is_needed) {
     return List{is_needed ? workload.zeros(arithmetic) : workload.weights};
   };
-  const bool is_adam = algorithm == Algorithm::kAdam;
+  const bool is_adam = algorithm.is<detail::AdamRule>();
   Operands<List> lists{{workload.weights},
                        {workload.gradients},
                        zeros_if(type != arithmetic),
                        type != arithmetic ? zeros_if(true) : List{workload.gradients},
-                       zeros_if(algorithm != Algorithm::kSgde),
-                       zeros_if(is_adam || algorithm == Algorithm::kAdagrad),
+                       zeros_if(!algorithm.is<detail::SgdeRule>()),
+                       zeros_if(is_adam || algorithm.is<detail::AdagradRule>()),
                        zeros_if(is_adam),
                        {}};
   if (type != arithmetic) lists.w.copy_(lists.stored_weights);

@@ -2,11 +2,9 @@
 
 #include <ATen/Parallel.h>
 #include <c10/core/DeviceGuard.h>
-#include <fracopt/fracopt.h>
 #include <torch/cuda.h>
 
 #include <algorithm>
-#include <array>
 #include <iostream>
 #include <map>
 
@@ -14,36 +12,24 @@
 #include "cli/errors.h"
 #include "cli/memory.h"
 #include "cli/numbers.h"
+#include "optimizers/list.h"
 #include "sweep/files.h"
 #include "sweep/launcher.h"
 
 namespace fracopt::app {
 namespace {
 
-template <class OptimizerType, class OptionsType>
-Contender ours(const Workload& workload) {
-  OptionsType options(kRate);
-  if (double* order = options.find("order")) *order = kOrder;
-  const auto optimizer = std::make_shared<OptimizerType>(workload.weights, options);
+using Subject = detail::Listed;
+
+Contender ours(const Subject& subject, const Workload& workload) {
+  const auto options = subject.defaults(kRate);
+  if (double* order = options->find("order")) *order = kOrder;
+  if (double* decay = options->find("weight_decay")) *decay = 0;
+  const std::shared_ptr optimizer = subject.make({{workload.weights}}, *options);
   return {"fracopt", "fused", [optimizer] { optimizer->step(); }};
 }
 
-struct Subject {
-  const char* name;
-  Algorithm algorithm;
-  int buffers;
-  Contender (*ours)(const Workload&);
-};
-
-constexpr std::array kSubjects = {
-    Subject{"frac-sgd", Algorithm::kSgd, 1, ours<FracSGD, FracSGDOptions>},
-    Subject{"frac-adagrad", Algorithm::kAdagrad, 2, ours<FracAdagrad, FracAdagradOptions>},
-    Subject{"frac-momentum", Algorithm::kMomentum, 1, ours<FracMomentum, FracMomentumOptions>},
-    Subject{"frac-adam", Algorithm::kAdam, 2, ours<FracAdam, FracAdamOptions>},
-    Subject{"sgde", Algorithm::kSgde, 0, ours<SGDE, SGDEOptions>},
-    Subject{"sgder", Algorithm::kSgder, 1, ours<SGDER, SGDEROptions>},
-    Subject{"asg", Algorithm::kAsg, 2, ours<ASG, ASGOptions>},
-};
+int buffers_of(const Subject& subject) { return static_cast<int>(subject.method.rule_buffers); }
 
 const std::map<std::string, c10::ScalarType> kTypes = {{"float32", at::kFloat},
                                                        {"float64", at::kDouble},
@@ -59,11 +45,12 @@ void check_aten_forms(const Subject& subject, c10::Device device) {
     for (int step = 0; step < 4; ++step) contender.step();
     return workload.weights[0].clone();
   };
-  const at::Tensor expected = weights_after(subject.ours(workload));
-  for (size_t i = 0; i < aten_contenders(subject.algorithm, workload).size(); ++i) {
-    const Contender form = aten_contenders(subject.algorithm, workload)[i];  // with fresh state
+  const at::Tensor expected = weights_after(ours(subject, workload));
+  for (size_t i = 0; i < aten_contenders(Algorithm{subject.method.rule}, workload).size(); ++i) {
+    const Contender form =
+        aten_contenders(Algorithm{subject.method.rule}, workload)[i];  // with fresh state
     TORCH_CHECK(weights_after(form).allclose(expected, 0, 1e-12), "the '", form.form, "' form of ",
-                subject.name, " does not compute our step");
+                subject.flag(), " does not compute our step");
   }
 }
 
@@ -71,19 +58,20 @@ Measurement measure(const Row& row, const Subject& subject, c10::Device device, 
   const ModelShapes shapes = model_shapes(row.model);
   const c10::ScalarType type = kTypes.at(row.dtype);
   const Workload workload(shapes, type, device);
-  std::vector<Contender> contenders = {subject.ours(workload)};
+  std::vector<Contender> contenders = {ours(subject, workload)};
   for (const auto& rivals : {libtorch_contenders, aten_contenders}) {
-    std::ranges::move(rivals(subject.algorithm, workload), std::back_inserter(contenders));
+    std::ranges::move(rivals(Algorithm{subject.method.rule}, workload),
+                      std::back_inserter(contenders));
   }
-  contenders.push_back(byte_mover(workload, subject.buffers));
-  return {row, shapes.elements(), shapes.elements() * bytes_per_element(type, subject.buffers),
+  contenders.push_back(byte_mover(workload, buffers_of(subject)));
+  return {row, shapes.elements(), shapes.elements() * bytes_per_element(type, buffers_of(subject)),
           time_interleaved(std::move(contenders), device, seconds)};
 }
 
 Measurement measure_if_it_fits(const Row& row, const Subject& subject, c10::Device device,
                                double seconds) {
   // The weights and gradients, the state of five contenders, and their temporaries.
-  const int64_t arrays = 7 + 5 * subject.buffers;
+  const int64_t arrays = 7 + 5 * buffers_of(subject);
   const int64_t bytes =
       model_shapes(row.model).elements() * arrays * (kTypes.at(row.dtype) == at::kDouble ? 8 : 4);
   Measurement result{row};
@@ -98,7 +86,7 @@ Measurement measure_if_it_fits(const Row& row, const Subject& subject, c10::Devi
 }
 
 void run(Arguments arguments) {
-  std::vector<std::string> optimizers = {"frac-sgd", "frac-adagrad", "frac-momentum", "frac-adam"};
+  std::vector<std::string> optimizers;
   std::vector<std::string> dtypes = {"float32"};
   std::string models = join(model_names(), ",");
   std::string device_name = "auto";
@@ -107,7 +95,10 @@ void run(Arguments arguments) {
   double seconds = 1;
 
   std::vector<std::string> all_optimizers;
-  std::ranges::transform(kSubjects, std::back_inserter(all_optimizers), &Subject::name);
+  for (const Subject& subject : detail::optimizer_list()) {
+    all_optimizers.push_back(subject.flag());
+    if (subject.is_fractional()) optimizers.push_back(subject.flag());
+  }
   Flags flags(arguments.front(), "Times an optimizer's step beside its rivals.",
               "  fracopt bench\n"
               "  fracopt bench --model mnist,gpt2 --dtype float32,bfloat16 --json bench.json\n"
@@ -134,7 +125,7 @@ void run(Arguments arguments) {
   for (const std::string& dtype : dtypes) {
     for (const std::string& model : split(models, ',')) {
       for (const std::string& name : optimizers) {
-        const Subject& subject = *std::ranges::find(kSubjects, name, &Subject::name);
+        const Subject& subject = *std::ranges::find(detail::optimizer_list(), name, &Subject::flag);
         check_aten_forms(subject, device);
         print_row(std::cout, measurements.emplace_back(measure_if_it_fits(
                                  {model, dtype, name}, subject, device, seconds)));

@@ -5,14 +5,23 @@
 #include <vector>
 
 #include "bench/workload.h"
+#include "rules/catalog.h"
 
 namespace fracopt::app {
 
-// Every contender steps with these, and with its optimizer's defaults otherwise.
+// Every contender steps with these and no weight decay, and with its defaults otherwise.
 inline constexpr double kRate = 1e-3;
 inline constexpr double kOrder = 1.2;
 
-enum class Algorithm { kSgd, kAdagrad, kMomentum, kAdam, kSgde, kSgder, kAsg };
+/// A rule's place in the catalog. Optimizers with one rule have the same rivals.
+struct Algorithm {
+  int rule;
+
+  template <class Rule>
+  [[nodiscard]] bool is() const {
+    return rule == detail::Rules::index_of<Rule>();
+  }
+};
 
 struct Contender {
   /// "fracopt", "aten", "fused", "stock" or "bytes". The fastest form of a role stands for it.

@@ -30,7 +30,7 @@ std::vector<Contender> libtorch_contenders(Algorithm algorithm, const Workload& 
   // LibTorch's default eps is 0 in float16.
   constexpr double kEps = 1e-4;
 
-  if (algorithm == Algorithm::kAdam) {
+  if (algorithm.is<detail::AdamRule>()) {
     return {{"fused", "AdamW",
              [&w, &g, steps, m = workload.zeros(type), v = workload.zeros(type)] {
                at::_fused_adamw_(w, g, m, v, {}, steps, kRate, 0.9, 0.999, 0, kEps, false, false);
@@ -40,7 +40,7 @@ std::vector<Contender> libtorch_contenders(Algorithm algorithm, const Workload& 
   }
 
   std::vector<Contender> contenders;
-  if (algorithm == Algorithm::kAdagrad) {
+  if (algorithm.is<detail::AdagradRule>()) {
     contenders.push_back(
         stock<optim::Adagrad>("Adagrad", workload, optim::AdagradOptions(kRate).eps(kEps)));
     contenders.push_back({"fused", "Adagrad", [&w, &g, steps, v = workload.zeros(type)] {
@@ -49,7 +49,7 @@ std::vector<Contender> libtorch_contenders(Algorithm algorithm, const Workload& 
     return contenders;
   }
 
-  const double momentum = algorithm == Algorithm::kSgde ? 0 : 0.9;
+  const double momentum = algorithm.is<detail::SgdeRule>() ? 0 : 0.9;
   const std::string name = momentum == 0 ? "SGD" : "momentum SGD";
   contenders.push_back(
       stock<optim::SGD>(name, workload, optim::SGDOptions(kRate).momentum(momentum)));

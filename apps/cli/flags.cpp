@@ -14,6 +14,7 @@ namespace fracopt::app {
 namespace {
 
 using Flag = Flags::Flag;
+using Texts = std::vector<std::string>;
 
 void read(const Flag& /*flag*/, const std::string& text, bool& value) {
   TORCH_CHECK(text == "true" || text == "false", "'", text, "' is neither true nor false");
@@ -77,6 +78,10 @@ std::string help_text(const Flag& flag) {
 
 }  // namespace
 
+std::string Flag::text() const {
+  return std::visit([](auto* value) { return show(*value); }, variable);
+}
+
 Flags::Flags(std::string command, std::string about, std::string examples)
     : command_(std::move(command)), about_(std::move(about)), examples_(std::move(examples)) {}
 
@@ -123,6 +128,10 @@ Flag& Flags::choices(std::string name, std::string help, std::vector<std::string
   return add({std::move(name), std::move(help), &values, kFinite, 0, 0, std::move(choices)});
 }
 
+Flag& Flags::texts(std::string name, std::string help, std::vector<std::string>& values) {
+  return add({std::move(name), std::move(help), &values});
+}
+
 bool Flags::parse(Arguments arguments) {
   cxxopts::Options options(command_, about_ + "\n");
   options.set_width(100).custom_help("[FLAG...]").allow_unrecognised_options();
@@ -149,7 +158,15 @@ bool Flags::parse(Arguments arguments) {
     const auto& text = parsed[flag.name].as<std::string>();
     about("--" + flag.name, [&] {
       TORCH_CHECK(!text.starts_with("--"), "its value is missing");
-      std::visit([&](auto* value) { read(flag, text, *value); }, flag.variable);
+      if (!flag.axis.empty() && text.find_first_of(",:") != std::string::npos) {
+        std::get<Texts*>(find("set").variable)->push_back(flag.axis + "=" + text);
+      } else if (std::holds_alternative<Texts*>(flag.variable) && flag.choices.empty()) {
+        for (const auto& each : parsed.arguments()) {
+          if (each.key() == flag.name) std::get<Texts*>(flag.variable)->push_back(each.value());
+        }
+      } else {
+        std::visit([&](auto* value) { read(flag, text, *value); }, flag.variable);
+      }
     });
   }
   return true;
@@ -170,6 +187,14 @@ void Flags::ignore(const std::vector<std::string>& names, const std::string& why
     if (!flag.given || std::ranges::count(names, flag.name) == 0) continue;
     std::cerr << "Note: --" + flag.name + " has no effect " + why + ".\n";
   }
+}
+
+std::vector<std::string> Flags::in_section(const std::string& title) const {
+  std::vector<std::string> names;
+  for (const auto& flag : flags_) {
+    if (flag.section == title) names.push_back(flag.name);
+  }
+  return names;
 }
 
 std::vector<std::string> Flags::others(const std::vector<std::string>& names) const {

@@ -34,14 +34,20 @@ class Flags {
     std::string section = {};
     /// For a text flag: its default where rates are compared, if that is another.
     std::string when_tuned = {};
-    /// For a text flag: the default of earlier releases, with which their results carry on.
+    /// The default of earlier releases as `text()` gives it, with which their results carry on.
     std::string former = {};
-    /// Whether earlier releases lacked the flag, and so behaved as with `former`.
+    /// Whether results and checkpoints of format 1 lack the flag, and so stand for `former`.
     bool is_new = false;
+    /// Whether checkpoints leave the flag out while it is not given a value of its own.
+    bool is_extra = false;
+    /// For a number: the option of `--set` that a list of values stands for.
+    std::string axis = {};
+    std::string default_text = text();
     mutable bool applies = true;
 
     /// Lets the flag differ when a sweep carries on, as a path or a thread count may.
     void incidental() { affects_results = false; }
+    [[nodiscard]] std::string text() const;
   };
 
   Flags(std::string command, std::string about, std::string examples);
@@ -64,6 +70,9 @@ class Flags {
   Flag& choices(std::string name, std::string help, std::vector<std::string>& values,
                 std::vector<std::string> choices);
 
+  /// May be given several times.
+  Flag& texts(std::string name, std::string help, std::vector<std::string>& values);
+
   /// Sets the variables, or throws. Returns false if it printed the help instead.
   [[nodiscard]] bool parse(Arguments arguments);
 
@@ -72,6 +81,7 @@ class Flags {
   /// other says so and goes on. Names of flags that the command lacks are passed over.
   void refuse(const std::vector<std::string>& names, const std::string& why) const;
   void ignore(const std::vector<std::string>& names, const std::string& why) const;
+  [[nodiscard]] std::vector<std::string> in_section(const std::string& title) const;
   /// The names of all flags but these.
   [[nodiscard]] std::vector<std::string> others(const std::vector<std::string>& names) const;
   /// For a flag whose variable belongs to someone else, such as the grid's.

@@ -27,6 +27,7 @@ constexpr size_t kManyClasses = 10;
 /// Each run that is trained at the same time keeps its own weights.
 constexpr size_t kMostConcurrentWeights = 20'000'000;
 
+constexpr const char* kClassesOnly = "Fractional and LibTorch optimizer";
 constexpr const char* kExamples = R"(  fracopt linear --train a9a --test a9a.t --save model.json
   fracopt linear --model model.json --predict new-rows > predictions.txt
   fracopt linear --train abalone_scale --loss squared
@@ -83,7 +84,7 @@ class Linear final : public Experiment {
     flags.integer("assumed-steps", "The T that sgde and sgder are told (default: the true one)",
                   recipe_.assumed_steps, 1, kMaxCount);
 
-    flags.section("Fractional and LibTorch optimizer");
+    flags.section(kClassesOnly);
     flags.integer("batch-size", "Rows in a step (default: 16, or more for very sparse rows)",
                   recipe_.batch_size, 1, kMaxCount);
     recipe_.optimizer.declare(flags);
@@ -153,7 +154,7 @@ class Linear final : public Experiment {
                 "--lr is the bound B for a convex method, and must be above 0");
     const std::string why = "does not apply to --method " + join(methods, ",");
     if (std::ranges::all_of(methods, is_convex))
-      context.flags.refuse({"batch-size", "schedule", "warmup", "weight-decay"}, why);
+      context.flags.refuse(context.flags.in_section(kClassesOnly), why);
     if (std::ranges::none_of(
             methods, [](const auto& method) { return method == "sgde" || method == "sgder"; })) {
       context.flags.refuse({"assumed-steps"}, why);
@@ -176,7 +177,14 @@ class Linear final : public Experiment {
     TORCH_CHECK(flags.given("loss") || !look_like_quantities(rows.labels), train_path_,
                 ": its labels look like quantities; give --loss squared for a regression, or "
                 "--loss hinge if they are classes");
-    about(train_path_, [&] { data_.emplace(std::move(rows), loss_named(loss_), preparation_); });
+    about(train_path_, [&] { data_.emplace(rows, loss_named(loss_), preparation_); });
+    if (!flags.given("scaling") && data_->task().classifies() && data_->has_wild_rows()) {
+      // A classifier gains from a coded feature's usual values, and loses on its coded rows.
+      preparation_.robust = false;
+      TrainingSet plain(std::move(rows), loss_named(loss_), preparation_);
+      if (pilot_accuracy(plain) > pilot_accuracy(*data_) + 0.01)
+        data_ = std::move(plain), scaling_ = "plain";
+    }
 
     const size_t classes = data_->task().classes.size();
     description.data = c10::str(name_of(train_path_), " (", data_->rows().size(), " rows, ",

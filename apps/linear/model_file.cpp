@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/errors.h"
+#include "state/format.h"
 #include "sweep/files.h"
 
 namespace fracopt::app {
@@ -28,8 +29,7 @@ Json read_model_json(const fs::path& path) {
 }
 
 ModelFile from_json(const Json& json) {
-  TORCH_CHECK(json.at("format") == kFormat, "it has format ", json.at("format").dump(),
-              ", and this release reads format ", kFormat);
+  detail::check_format(json.at("format"), kFormat);
   ModelFile file;
   LinearModel& model = file.model;
   model.task.loss = loss_named(json.at("loss").get<std::string>());

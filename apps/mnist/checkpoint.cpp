@@ -3,10 +3,12 @@
 #include <torch/serialize/archive.h>
 
 #include <optional>
+#include <set>
 #include <sstream>
 
 #include "cli/errors.h"
 #include "cli/numbers.h"
+#include "state/format.h"
 #include "sweep/checksum.h"
 #include "sweep/files.h"
 
@@ -28,8 +30,7 @@ InputArchive open_archive(const std::filesystem::path& path, c10::Device device)
   const auto header =
       split(std::string_view(contents).substr(0, std::min<size_t>(line_end, 64)), ' ');
   TORCH_CHECK(header.size() > 1 && header[0] == kMagic, "it is not a checkpoint of fracopt mnist");
-  TORCH_CHECK(parse_integer(header[1]) == kFormat, "it has format ", header[1],
-              ", and this release reads format ", kFormat);
+  detail::check_format(parse_integer(header[1]), kFormat);
   const auto bytes = std::string_view(contents).substr(line_end + 1);
   TORCH_CHECK(header.back() == checksum(bytes), "it is cut short or damaged");
   InputArchive archive;
@@ -74,33 +75,27 @@ void write_parameters(OutputArchive& archive, const std::string& prefix, const N
 }  // namespace
 
 Checkpoint::Checkpoint(std::filesystem::path path, const Recipe& recipe, const Dataset& data,
-                       const Run& run)
+                       const Run& run, const Flags& flags)
     : path_(std::move(path)),
       recipe_(recipe),
       data_(data),
-      settings_{
-          {"--optimizer", run.optimizer},
-          {"--order", format_number(run.order)},
-          {"--delta", format_number(run.delta)},
-          {"--lr", format_number(run.lr)},
-          {"--first-seed", std::to_string(run.seed)},
-          {"--activation", recipe.architecture.activation},
-          {"--loss", recipe.architecture.loss},
-          {"--batch-size", std::to_string(recipe.batch_size)},
-          {"--schedule", recipe.optimizer.schedule},
-          {"--warmup", std::to_string(recipe.optimizer.warmup)},
-          {"--weight-decay", format_number(recipe.optimizer.weight_decay)},
-          {"layer widths", c10::Join(",", recipe.architecture.widths)},
-          {"validation images", std::to_string(data.validation.size())},
-          {"data checksum", data.fingerprint},
-      } {
-  const OrderSchedule& orders = recipe.optimizer.order_schedule;
-  if (orders.shape != "constant") settings_["--order-schedule"] = orders.shape;
-  if (orders.rate_follows_order) settings_["--rate-follows-order"] = "set";
-  if (recipe.averaging.scheme != "last") settings_["--average"] = recipe.averaging.scheme;
+      settings_{{"--order", format_number(run.order)},
+                {"--delta", format_number(run.delta)},
+                {"--lr", format_number(run.lr)},
+                {"layer widths", c10::Join(",", recipe.architecture.widths)},
+                {"validation images", std::to_string(data.validation.size())},
+                {"data checksum", data.fingerprint}} {
+  // A run may be lengthened, and the rest of these are above in another form.
+  const std::set<std::string> free = {"steps", "seeds", "search-seeds", "layers", "validation"};
+  for (const auto& flag : flags.all()) {
+    const bool is_absent = (flag.is_extra || flag.is_new) && flag.text() == flag.default_text;
+    if (!flag.affects_results || free.contains(flag.name) || is_absent) continue;
+    settings_.emplace("--" + flag.name,
+                      std::holds_alternative<bool*>(flag.variable) ? "set" : flag.text());
+  }
   // These depend on where the run ends, so such a run cannot be lengthened.
-  for (const std::string& shape :
-       {recipe.optimizer.schedule, orders.shape, recipe.averaging.scheme}) {
+  for (const std::string& shape : {recipe.optimizer.schedule, recipe.optimizer.order_schedule.shape,
+                                   recipe.averaging.scheme}) {
     if (!shape.starts_with("linear") && !shape.starts_with("cosine") &&
         !shape.starts_with("suffix"))
       continue;

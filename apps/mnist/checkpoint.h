@@ -11,7 +11,8 @@ namespace fracopt::app {
 /// The file that holds one run's model, optimizer and history.
 class Checkpoint {
  public:
-  Checkpoint(std::filesystem::path path, const Recipe& recipe, const Dataset& data, const Run& run);
+  Checkpoint(std::filesystem::path path, const Recipe& recipe, const Dataset& data, const Run& run,
+             const Flags& flags);
 
   /// Replaces the file only once the new one is whole.
   void save(Training& training) const;

@@ -19,12 +19,12 @@ struct Rates {
   Pair other_schedules;
 };
 
-// The 3s are the paper's. The rest are at or a little below what `--lr auto` finds.
+// The 3s are the paper's. The rest are at or a little below what `--lr auto` finds. A fractional
+// optimizer without a row has the rates of its ordinary form.
 constexpr std::array kRates = {
     Rates{"frac-sgd", {3, 0.5}, {0.7, 0.14}},
     Rates{"frac-adagrad", {0.03, 0.03}, {0.02, 0.05}},
     Rates{"frac-momentum", {3, 0.5}, {0.5, 0.2}},
-    Rates{"frac-adam", {0.002, 0.002}, {0.002, 0.005}},
     Rates{"sgd", {10, 1}, {1.5, 0.3}},
     Rates{"momentum", {2, 0.3}, {0.2, 0.1}},
     Rates{"adagrad", {0.02, 0.03}, {0.02, 0.03}},
@@ -36,6 +36,8 @@ constexpr std::array kRates = {
 
 double default_mnist_rate(const std::string& optimizer, const Recipe& recipe) {
   const auto* rates = std::ranges::find(kRates, optimizer, &Rates::optimizer);
+  if (rates == kRates.end() && optimizer.starts_with("frac-"))
+    return default_mnist_rate(optimizer.substr(5), recipe);
   TORCH_CHECK(rates != kRates.end(), optimizer, " has no default rate; give --lr");
   const bool paper = recipe.optimizer.schedule == "paper";
   const Pair& pair = paper ? rates->paper_schedule : rates->other_schedules;

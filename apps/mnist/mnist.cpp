@@ -97,6 +97,7 @@ class Mnist final : public Experiment {
     with_memory_for("the images", 0,
                     [&] { data_ = Dataset::load(image_folder(), validation_, context.device); });
     fit_recipe_to_data();
+    flags_ = &context.flags;
 
     // On the CPU a few networks already amortize a minibatch, and small batches share out evenly.
     const bool cpu = context.device.is_cpu();
@@ -125,7 +126,7 @@ class Mnist final : public Experiment {
     Training training(recipe_, data_.train, batch.runs);
     std::optional<Checkpoint> checkpoint;
     if (!checkpoint_.empty()) {
-      checkpoint.emplace(checkpoint_, recipe_, data_, batch.runs.front());
+      checkpoint.emplace(checkpoint_, recipe_, data_, batch.runs.front(), *flags_);
       // Saving at once finds a path that cannot be written before any time is spent.
       if (std::filesystem::exists(checkpoint_)) {
         checkpoint->load(training);
@@ -207,6 +208,7 @@ class Mnist final : public Experiment {
   std::string checkpoint_;
   int64_t checkpoint_every_ = 1000;
   std::string evaluate_;
+  const Flags* flags_ = nullptr;
   Recipe recipe_;
   Dataset data_;
 };

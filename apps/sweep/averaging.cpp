@@ -23,7 +23,12 @@ std::optional<AverageOptions> parse(const std::string& scheme, int64_t total_ste
 }  // namespace
 
 void Averaging::declare(Flags& flags) {
-  flags.text("average", "Which weights count: last, uniform, suffix:S or poly:ETA", scheme);
+  flags
+      .text("average",
+            "Score an average of the weights during training: last (none), uniform, suffix:S (of "
+            "the last share S of the steps) or poly:ETA (step t counts as t^ETA)",
+            scheme)
+      .is_extra = true;
 }
 
 std::optional<AverageOptions> Averaging::options(int64_t total_steps) const {

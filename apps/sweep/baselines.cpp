@@ -176,6 +176,25 @@ at::Tensor Fused<Stock>::step(optim::Optimizer::LossClosure closure) {
   return {};
 }
 
+void StockOptions::visit(OptionVisitor& visitor) {
+  const auto list = [&](auto* options) {
+    if (options == nullptr) return;
+    if constexpr (requires { options->momentum(); }) {
+      if (options->momentum() != 0) visitor.number("momentum", options->momentum(), kBelowOne);
+    }
+    if constexpr (requires { options->betas(); }) {
+      visitor.number("betas[0]", std::get<0>(options->betas()), kBelowOne);
+      visitor.number("betas[1]", std::get<1>(options->betas()), kBelowOne);
+    }
+    if constexpr (requires { options->eps(); }) visitor.number("eps", options->eps(), kPositive);
+    visitor.number("weight_decay", options->weight_decay(), kNonNegative);
+  };
+  list(dynamic_cast<optim::SGDOptions*>(options_));
+  list(dynamic_cast<optim::AdagradOptions*>(options_));
+  list(dynamic_cast<optim::AdamOptions*>(options_));
+  list(dynamic_cast<optim::AdamWOptions*>(options_));
+}
+
 template class Fused<optim::SGD>;
 template class Fused<optim::Adagrad>;
 template class Fused<optim::Adam>;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <torch/optim/optimizer.h>
+#include <fracopt/options.h>
 
 namespace fracopt::app {
 
@@ -13,6 +13,16 @@ class Fused : public Stock {
   using Stock::Stock;
 
   at::Tensor step(torch::optim::Optimizer::LossClosure closure = nullptr) override;
+};
+
+/// Shows a visitor the options of one of those four.
+class StockOptions : public Options {
+ public:
+  explicit StockOptions(torch::optim::OptimizerOptions& options) : options_(&options) {}
+  void visit(OptionVisitor& visitor) override;
+
+ private:
+  torch::optim::OptimizerOptions* options_;
 };
 
 }  // namespace fracopt::app

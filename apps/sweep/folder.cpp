@@ -11,6 +11,7 @@
 
 #include "cli/errors.h"
 #include "cli/numbers.h"
+#include "state/format.h"
 #include "sweep/checksum.h"
 
 namespace fracopt::app {
@@ -54,8 +55,11 @@ Json to_json(const Config& config) {
   Json options = Json::object();
   for (const std::string optimizer : settings.at(config.command.optimizer_column)) {
     if (description.optimizer == nullptr) break;
-    for (const auto& [name, value] : options_in_force(optimizer, *description.optimizer))
-      options[optimizer][name] = value;
+    auto values = options_in_force({optimizer, 1, 1, 1}, *description.optimizer);
+    if (values.empty()) continue;
+    values.try_emplace("lr_power", has_decaying_rate(optimizer, *description.optimizer) ? 0.5 : 0);
+    for (const auto& axis : config.axes) values.erase(axis);
+    options[optimizer] = values;
   }
   return {
       {"format", kFormat},
@@ -67,6 +71,8 @@ Json to_json(const Config& config) {
       {"data", {{"name", description.data}, {"fingerprint", description.fingerprint}}},
       {"optimizer_column", config.command.optimizer_column},
       {"baselines", baselines},
+      {"runs", config.context.runs},
+      {"axes", config.axes},
       {"columns", description.columns},
       {"curve_columns", description.curve_columns},
       {"score", to_json(description.score)},
@@ -80,25 +86,28 @@ Json to_json(const Config& config) {
 }
 
 /// What must match for a sweep to carry on, under the names that messages use.
-Json identity(const Json& config, const Flags& flags) {
+Json identity(const Json& config) {
   Json parts = {{"experiment", config.at("experiment")}};
   for (const auto& [name, value] : config.at("settings").items()) parts["--" + name] = value;
-  // So that a new flag does not rename the default folder of a sweep that does without it.
-  for (const auto& flag : flags.all()) {
-    if (flag.is_new && parts.value("--" + flag.name, "") == flag.former)
-      parts.erase("--" + flag.name);
-  }
   parts["data checksum"] = config.at("data").at("fingerprint");
   for (const char* name : {"device", "columns", "curve_columns"}) parts[name] = config.at(name);
   return parts;
+}
+
+/// A new flag does not rename the folder of a sweep that does without it.
+std::string default_name(const Json& config, const Flags& flags) {
+  Json parts = identity(config);
+  for (const auto& flag : flags.all()) {
+    if (flag.is_new && flag.text() == flag.former) parts.erase("--" + flag.name);
+  }
+  return config.at("experiment").get<std::string>() + "-" + checksum(dump(parts));
 }
 
 Json read_config(const fs::path& file) {
   auto config = Json::parse(read_file(file), nullptr, /*allow_exceptions=*/false);
   TORCH_CHECK(config.contains("format") && config.contains("experiment"),
               "it does not describe a sweep; choose another --out");
-  TORCH_CHECK(config["format"] == kFormat, "it has format ", dump(config["format"]),
-              ", and this release reads format ", kFormat);
+  detail::check_format(config["format"], kFormat);
   return config;
 }
 
@@ -110,13 +119,13 @@ bool is_abandoned(const fs::path& folder) {
 }
 
 void check_same_sweep(const Json& stored, const Json& wanted, const Flags& flags) {
-  auto theirs = identity(stored, flags);
-  auto ours = identity(wanted, flags);
+  auto theirs = identity(stored);
+  auto ours = identity(wanted);
   for (const auto& flag : flags.all()) {
     const auto name = "--" + flag.name;
-    if (flag.is_new) ours.emplace(name, flag.former), theirs.emplace(name, flag.former);
-    // A flag that is newer than the folder may keep its default.
-    if (!flag.applies || (!theirs.contains(name) && !flag.given)) ours.erase(name);
+    const bool is_as_before = flag.text() == (flag.is_new ? flag.former : flag.default_text);
+    if (!flag.applies || (!theirs.contains(name) && is_as_before)) ours.erase(name);
+    if (flag.is_new) theirs.emplace(name, flag.former);
   }
   for (const auto& [name, value] : ours.items()) {
     const auto their_value = theirs.value(name, Json());
@@ -129,6 +138,7 @@ Json to_json(const std::vector<Run>& runs) {
   Json rows = Json::array();
   for (const auto& run : runs) {
     rows.push_back(Json::array({run.optimizer, run.order, run.delta, run.lr, run.seed}));
+    if (!run.options.empty()) rows.back().push_back(run.options);
   }
   return rows;
 }
@@ -177,10 +187,7 @@ ResultsFolder::ResultsFolder(fs::path path, const Config& config)
     : path_(std::move(path)), processes_(config.processes) {
   const auto text = dump(to_json(config), 2);
   const auto wanted = Json::parse(text);
-  if (path_.empty()) {
-    path_ = "results/" + config.command.name + "-" +
-            checksum(dump(identity(wanted, config.context.flags)));
-  }
+  if (path_.empty()) path_ = "results/" + default_name(wanted, config.context.flags);
   std::error_code error;
   fs::create_directories(path_, error);
   TORCH_CHECK(!error, "cannot make the folder ", path_.string(), ": ", error.message());

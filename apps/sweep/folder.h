@@ -17,6 +17,8 @@ struct Config {
   const Context& context;
   const Description& description;
   int64_t processes = 1;
+  /// The options of `--set`.
+  std::vector<std::string> axes = {};
 };
 
 /// A batch's place in the sweep, and its runs.

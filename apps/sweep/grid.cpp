@@ -83,7 +83,9 @@ void Grid::declare(Flags& flags) {
                 kOrders);
   const std::string fallback = lr_.empty() ? " (default: one for each optimizer)" : "";
   flags.text("lr", "Rates, or auto to tune them" + fallback, lr_);
-  flags.numbers("delta", "Values of delta", deltas_, kPositiveNormal);
+  flags.numbers("delta", "Steps far below this size all get the same fractional factor", deltas_,
+                kPositiveNormal);
+  axes_.declare(flags);
   flags.integer("seeds", "Runs of each setting", seeds_.count, 1, kMaxRuns);
   flags.integer("first-seed", "The first run's seed", seeds_.first, 0, kMaxFirstSeed);
   flags.integer("search-seeds", "Runs of each rate that --lr auto tries", search_seeds_, 1,
@@ -108,10 +110,13 @@ void Grid::settle() {
     if (std::ranges::count(listed, kind.name) > 0) optimizers_.push_back(kind.name);
   }
 
+  axes_.settle(optimizers_);
+
   double cells = 0;
   for (const auto& optimizer : optimizers_) {
     const size_t settings = is_fractional(optimizer) ? orders_.size() * deltas_.size() : 1;
-    cells += static_cast<double>(settings * std::max<size_t>(rates_.size(), 1));
+    cells += static_cast<double>(settings * std::max<size_t>(rates_.size(), 1)) *
+             static_cast<double>(axes_.choices(optimizer).size());
   }
   const int64_t trials = tuning() ? RateSearch::kMostRates * search_seeds_ : 0;
   const double most_runs = cells * static_cast<double>(seeds_.count + trials);
@@ -141,9 +146,13 @@ std::vector<Run> Grid::cells(const Experiment& experiment) const {
   for (const auto& optimizer : optimizers_) {
     const bool fractional = is_fractional(optimizer);
     const auto rates = rates_.empty() ? std::vector{experiment.default_rate(optimizer)} : rates_;
+    const auto choices = axes_.choices(optimizer);
     for (const double order : fractional ? orders_ : std::vector{1.0}) {
       for (const double delta : fractional ? deltas_ : std::vector{0.0}) {
-        for (const double rate : rates) cells.push_back({optimizer, order, delta, rate});
+        for (const auto& choice : choices) {
+          for (const double rate : rates)
+            cells.push_back({optimizer, order, delta, rate, 0, choice});
+        }
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "sweep/axes.h"
 #include "sweep/experiment.h"
 
 namespace fracopt::app {
@@ -29,6 +30,7 @@ class Grid {
   [[nodiscard]] bool tuning() const { return lr_ == "auto"; }
   [[nodiscard]] bool compares_rates() const { return tuning() || rates_.size() > 1; }
   [[nodiscard]] int64_t runs() const { return runs_; }
+  [[nodiscard]] std::vector<std::string> axes() const { return axes_.names(); }
   [[nodiscard]] Seeds seeds() const { return seeds_; }
   /// Seeds that `seeds()` never includes.
   [[nodiscard]] Seeds search_seeds() const;
@@ -42,6 +44,7 @@ class Grid {
   std::vector<std::string> optimizers_;
   std::vector<double> orders_;
   std::vector<double> deltas_ = {1e-3};
+  Axes axes_;
   std::string lr_;
   std::vector<double> rates_;
   Seeds seeds_;

@@ -1,6 +1,5 @@
 #include "sweep/optimizers.h"
 
-#include <fracopt/fracopt.h>
 #include <torch/optim/adagrad.h>
 #include <torch/optim/adam.h>
 #include <torch/optim/adamw.h>
@@ -8,81 +7,89 @@
 #include <torch/serialize/archive.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
+#include "optimizers/list.h"
+#include "state/options.h"
 #include "sweep/baselines.h"
 
 namespace fracopt::app {
 namespace {
 
 namespace optim = torch::optim;
-using Parameters = std::vector<std::vector<at::Tensor>>;
-
-template <class Options>
-Options fractional(const Run& run, const OptimizerSettings& settings) {
-  Options options = Options(run.lr).order(run.order);
-  if constexpr (requires { Options::paper(run.lr, run.order); }) {
-    if (settings.schedule == "paper") options = Options::paper(run.lr, run.order);
-  }
-  if constexpr (requires { options.delta_in_accumulator(); }) {
-    options.delta_in_accumulator() |= settings.delta_in_accumulator;
-  }
-  return options.delta(run.delta).weight_decay(settings.weight_decay);
-}
-
-template <class Options>
-Options baseline(const Run& run, const OptimizerSettings& settings) {
-  return Options(run.lr).weight_decay(settings.weight_decay);
-}
-
-optim::SGDOptions momentum(const Run& run, const OptimizerSettings& settings) {
-  return baseline<optim::SGDOptions>(run, settings).momentum(0.9);
-}
-
-template <class Optimizer, auto options_for>
-std::unique_ptr<optim::Optimizer> make(std::span<const Run> runs, const Parameters& parameters,
-                                       const OptimizerSettings& settings) {
-  std::vector<optim::OptimizerParamGroup> groups(parameters.begin(), parameters.end());
-  auto optimizer = std::make_unique<Optimizer>(groups, options_for(runs[0], settings));
-  // LibTorch's constructors would take a group's option that equals its class's default as unset.
-  for (size_t i = 0; i < runs.size(); ++i) {
-    const auto options = options_for(runs[i], settings);
-    optimizer->param_groups()[i].set_options(
-        std::make_unique<std::decay_t<decltype(options)>>(options));
-  }
-  return optimizer;
-}
-
-enum class Family {
-  kFractional,
-  /// A baseline whose rate the paper's schedule divides by √k, like its fractional form's.
-  kDecayingBaseline,
-  kAdaptiveBaseline,
-};
+using Groups = std::vector<optim::OptimizerParamGroup>;
+using AnyOptions = std::unique_ptr<optim::OptimizerOptions>;
 
 struct Entry {
-  const char* name;
-  Family family;
-  std::unique_ptr<optim::Optimizer> (*make)(std::span<const Run>, const Parameters&,
-                                            const OptimizerSettings&);
+  OptimizerKind kind;
+  std::function<AnyOptions(const Run& run, bool paper)> options;
+  std::function<std::unique_ptr<optim::Optimizer>(const Groups&, const optim::OptimizerOptions&)>
+      make;
+  /// A baseline whose rate the paper's schedule divides by √k, like its fractional form's.
+  bool decays = false;
 };
 
-constexpr std::array kOptimizers = {
-    Entry{"frac-sgd", Family::kFractional, make<FracSGD, fractional<FracSGDOptions>>},
-    Entry{"frac-adagrad", Family::kFractional, make<FracAdagrad, fractional<FracAdagradOptions>>},
-    Entry{"frac-momentum", Family::kFractional,
-          make<FracMomentum, fractional<FracMomentumOptions>>},
-    Entry{"frac-adam", Family::kFractional, make<FracAdam, fractional<FracAdamOptions>>},
-    Entry{"sgd", Family::kDecayingBaseline, make<Fused<optim::SGD>, baseline<optim::SGDOptions>>},
-    Entry{"momentum", Family::kDecayingBaseline, make<Fused<optim::SGD>, momentum>},
-    Entry{"adagrad", Family::kAdaptiveBaseline,
-          make<Fused<optim::Adagrad>, baseline<optim::AdagradOptions>>},
-    Entry{"adam", Family::kAdaptiveBaseline,
-          make<Fused<optim::Adam>, baseline<optim::AdamOptions>>},
-    Entry{"adamw", Family::kAdaptiveBaseline,
-          make<Fused<optim::AdamW>, baseline<optim::AdamWOptions>>},
-};
+template <class Stock, class Own>
+Entry baseline(const char* name, const Own& defaults) {
+  return {{name},
+          [defaults](const Run& run, bool /*paper*/) {
+            return std::make_unique<Own>(Own(defaults).lr(run.lr));
+          },
+          [](const Groups& groups, const auto& options) {
+            return std::make_unique<Fused<Stock>>(groups, static_cast<const Own&>(options));
+          },
+          std::is_same_v<Stock, optim::SGD>};
+}
+
+const std::vector<Entry>& entries() {
+  static const auto all = [] {
+    std::vector<Entry> list;
+    for (const detail::Listed& ours : detail::optimizer_list()) {
+      if (!ours.is_fractional()) continue;
+      list.push_back({{ours.flag(), true},
+                      [&ours](const Run& run, bool paper) {
+                        return paper && ours.paper != nullptr ? ours.paper(run.lr, run.order)
+                                                              : ours.defaults(run.lr);
+                      },
+                      [&ours](const Groups& groups, const auto& options) {
+                        return ours.make(groups, static_cast<const Options&>(options));
+                      }});
+    }
+    list.insert(list.end(), {baseline<optim::SGD>("sgd", optim::SGDOptions(1)),
+                             baseline<optim::SGD>("momentum", optim::SGDOptions(1).momentum(0.9)),
+                             baseline<optim::Adagrad>("adagrad", optim::AdagradOptions()),
+                             baseline<optim::Adam>("adam", optim::AdamOptions()),
+                             baseline<optim::AdamW>("adamw", optim::AdamWOptions())});
+    return list;
+  }();
+  return all;
+}
+
+const Entry* find_entry(const std::string& name) {
+  const auto found =
+      std::ranges::find_if(entries(), [&](const Entry& entry) { return entry.kind.name == name; });
+  return found == entries().end() ? nullptr : &*found;
+}
+
+/// The run's options, checked. `values` gets them all by name.
+AnyOptions options_of(const Run& run, const OptimizerSettings& settings,
+                      std::map<std::string, double>& values) {
+  auto wanted = run.options;
+  wanted.insert(
+      {{"order", run.order}, {"delta", run.delta}, {"weight_decay", settings.weight_decay}});
+  if (settings.delta_in_accumulator) wanted.emplace("delta_in_accumulator", 1);
+  AnyOptions options = find_entry(run.optimizer)->options(run, settings.schedule == "paper");
+  StockOptions stock(*options);
+  auto* ours = dynamic_cast<Options*>(options.get());
+  Options& visited = ours != nullptr ? *ours : stock;
+  detail::for_each_option(visited, [&]<class T>(std::string_view name, T& value) {
+    const double number = wanted.try_emplace(std::string(name), value).first->second;
+    values[std::string(name)] = value = static_cast<T>(number);
+    TORCH_CHECK(value == number, name, " is ", number, ", but must be true or false");
+  });
+  visited.check();
+  return options;
+}
 
 std::unique_ptr<ScheduledLR> make_scheduler(optim::Optimizer& optimizer,
                                             const OptimizerSettings& settings, int64_t steps) {
@@ -99,49 +106,19 @@ std::unique_ptr<ScheduledLR> make_scheduler(optim::Optimizer& optimizer,
 
 std::vector<OptimizerKind> optimizer_kinds() {
   std::vector<OptimizerKind> kinds;
-  kinds.reserve(kOptimizers.size());
-  for (const auto& entry : kOptimizers) {
-    kinds.push_back({entry.name, entry.family == Family::kFractional});
-  }
+  std::ranges::transform(entries(), std::back_inserter(kinds), &Entry::kind);
   return kinds;
 }
 
-std::vector<std::pair<std::string, double>> options_in_force(const std::string& optimizer,
-                                                             const OptimizerSettings& settings) {
-  struct Listing : OptionVisitor {
-    void number(std::string_view name, double& value, const Range& /*range*/) override {
-      if (name != "lr" && name != "order" && name != "delta") values.emplace_back(name, value);
-    }
-    void flag(std::string_view name, bool& value) override { values.emplace_back(name, value); }
-    std::vector<std::pair<std::string, double>> values;
-  } listing;
-  const auto* entry = std::ranges::find(kOptimizers, optimizer, &Entry::name);
-  if (entry == kOptimizers.end()) return {};
-  const std::array runs = {Run{optimizer, 1, 1, 1}};
-  const auto made = entry->make(runs, {{}}, settings);
-  auto* options = &made->defaults();
-  auto& values = listing.values;
-  if (auto* ours = dynamic_cast<Options*>(options)) {
-    ours->visit(listing);
-    return values;
-  }
-  const auto list_adam = [&](const auto* adam) {
-    if (adam != nullptr)
-      values = {{"betas[0]", std::get<0>(adam->betas())},
-                {"betas[1]", std::get<1>(adam->betas())},
-                {"eps", adam->eps()}};
-  };
-  list_adam(dynamic_cast<optim::AdamOptions*>(options));
-  list_adam(dynamic_cast<optim::AdamWOptions*>(options));
-  if (auto* sgd = dynamic_cast<optim::SGDOptions*>(options))
-    values = {{"momentum", sgd->momentum()}};
-  if (auto* adagrad = dynamic_cast<optim::AdagradOptions*>(options))
-    values = {{"eps", adagrad->eps()}};
-  const bool decays = settings.schedule == "paper" && entry->family == Family::kDecayingBaseline;
-  values.insert(values.end(), {{"lr_power", decays ? 0.5 : 0},
-                               {"weight_decay", settings.weight_decay},
-                               {"decoupled_weight_decay", optimizer == "adamw"}});
+std::map<std::string, double> options_in_force(const Run& run, const OptimizerSettings& settings) {
+  std::map<std::string, double> values;
+  if (find_entry(run.optimizer) != nullptr) options_of(run, settings, values);
+  for (const char* axis : {"lr", "order", "delta"}) values.erase(axis);
   return values;
+}
+
+bool has_decaying_rate(const std::string& optimizer, const OptimizerSettings& settings) {
+  return settings.schedule == "paper" && find_entry(optimizer)->decays;
 }
 
 void OptimizerSettings::declare(Flags& flags) {
@@ -150,7 +127,10 @@ void OptimizerSettings::declare(Flags& flags) {
   // The paper's settings differ between optimizers, so they make no fair comparison.
   if (schedule == "paper") flag.when_tuned = "linear";
   flags.integer("warmup", "Steps over which the rate rises at first", warmup, 0, 1'000'000'000);
-  flags.number("weight-decay", "The L2 penalty's factor", weight_decay, kNonNegative);
+  flags
+      .number("weight-decay", "Pulls the weights towards 0; a list is an axis of the grid",
+              weight_decay, kNonNegative)
+      .axis = "weight_decay";
   order_schedule.declare(flags);
 }
 
@@ -162,20 +142,25 @@ void OptimizerSettings::check(int64_t total_steps) const {
   order_schedule.check(total_steps);
 }
 
-BatchOptimizer::BatchOptimizer(std::span<const Run> runs, const Parameters& parameters,
+BatchOptimizer::BatchOptimizer(std::span<const Run> runs,
+                               const std::vector<std::vector<at::Tensor>>& parameters,
                                const OptimizerSettings& settings, int64_t total_steps,
                                const Averaging& averaging) {
   TORCH_CHECK(!runs.empty() && runs.size() == parameters.size(),
               "each run needs its own list of parameters");
   settings.check(total_steps);
-  const auto* entry = std::ranges::find(kOptimizers, runs[0].optimizer, &Entry::name);
-  TORCH_CHECK(entry != kOptimizers.end(), "there is no optimizer '", runs[0].optimizer, "'");
-  optimizer_ = entry->make(runs, parameters, settings);
-  scheduler_ = make_scheduler(*optimizer_, settings, total_steps);
-  if (settings.schedule == "paper" && entry->family == Family::kDecayingBaseline) {
-    for (const auto& run : runs) decaying_rates_.push_back(run.lr);
+  const Entry* entry = find_entry(runs[0].optimizer);
+  TORCH_CHECK(entry != nullptr, "there is no optimizer '", runs[0].optimizer, "'");
+  std::map<std::string, double> unused;
+  optimizer_ =
+      entry->make({parameters.begin(), parameters.end()}, *options_of(runs[0], settings, unused));
+  // LibTorch's constructors would take a group's option that equals its class's default as unset.
+  for (size_t i = 0; i < runs.size(); ++i) {
+    optimizer_->param_groups()[i].set_options(options_of(runs[i], settings, unused));
+    if (has_decaying_rate(runs[i].optimizer, settings)) decaying_rates_.push_back(runs[i].lr);
   }
-  if (entry->family == Family::kFractional) {
+  scheduler_ = make_scheduler(*optimizer_, settings, total_steps);
+  if (entry->kind.fractional) {
     order_scheduler_ =
         settings.order_schedule.make(static_cast<Optimizer&>(*optimizer_), total_steps);
   }

@@ -34,9 +34,10 @@ struct OptimizerSettings {
   void check(int64_t total_steps) const;
 };
 
-/// Every option that an optimizer gets, but for those of the grid. A toggle is 0 or 1.
-std::vector<std::pair<std::string, double>> options_in_force(const std::string& optimizer,
-                                                             const OptimizerSettings& settings);
+/// The run's options but for its rate, order and delta. Refuses a value that is out of range.
+std::map<std::string, double> options_in_force(const Run& run, const OptimizerSettings& settings);
+/// Whether it is a baseline whose rate is divided by √k.
+bool has_decaying_rate(const std::string& optimizer, const OptimizerSettings& settings);
 
 /// One optimizer and its schedule for all runs of a batch, with a parameter group for each run.
 class BatchOptimizer {

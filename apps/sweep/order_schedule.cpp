@@ -8,12 +8,16 @@
 namespace fracopt::app {
 
 void OrderSchedule::declare(Flags& flags) {
-  flags.text("order-schedule",
-             "How the order moves on from --order: constant, linear:FINAL, cosine:FINAL or "
-             "step:STEPS:GAMMA",
-             shape);
-  flags.toggle("rate-follows-order", "Let that change the rate of small steps too",
-               rate_follows_order);
+  flags
+      .text("order-schedule",
+            "How the order moves on from --order: constant, linear:FINAL, cosine:FINAL or "
+            "step:STEPS:GAMMA",
+            shape)
+      .is_extra = true;
+  flags
+      .toggle("rate-follows-order", "Let that change the rate of small steps too",
+              rate_follows_order)
+      .is_extra = true;
 }
 
 void OrderSchedule::check(int64_t total_steps) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,9 +16,11 @@ struct Run {
   double lr = 0;
   /// All of a run's randomness comes from this, so that runs with one seed are paired.
   int64_t seed = 0;
+  /// The values of `--set`, for the options that this optimizer has. A toggle is 0 or 1.
+  std::map<std::string, double> options = {};
 
   /// The same point without its seed.
-  [[nodiscard]] Run cell() const { return {optimizer, order, delta, lr}; }
+  [[nodiscard]] Run cell() const { return {optimizer, order, delta, lr, 0, options}; }
 
   bool operator==(const Run&) const = default;
 };

@@ -35,9 +35,10 @@ void keep_freed_memory() {
   ::mallopt(M_TRIM_THRESHOLD, 256 << 20);
 }
 
-void check_names(const Command& command, const std::vector<std::string>& columns) {
+void check_names(const Config& config, const std::vector<std::string>& columns) {
   std::set<std::string> taken = {
-      command.optimizer_column, "order", "delta", "lr", "seed", "status", "seconds", "step"};
+      config.command.optimizer_column, "order", "delta", "lr", "seed", "status", "seconds", "step"};
+  taken.insert(config.axes.begin(), config.axes.end());
   for (const auto& name : columns) {
     const bool plain = std::ranges::all_of(
         name, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
@@ -48,8 +49,8 @@ void check_names(const Command& command, const std::vector<std::string>& columns
 
 void check_description(const Config& config) {
   const auto& description = config.description;
-  check_names(config.command, description.columns);
-  check_names(config.command, description.curve_columns);
+  check_names(config, description.columns);
+  check_names(config, description.curve_columns);
   column_index(description, description.score.column);
   for (const auto& column : description.table_columns) column_index(description, column);
   TORCH_CHECK(description.runs_per_batch > 0 && description.seeds_per_batch > 0,
@@ -128,8 +129,10 @@ class Sweep {
 
   void search_round(int64_t round, const std::vector<Run>& cells, Seeds seeds,
                     std::vector<RateSearch>& searches) {
-    const auto key = [](const Run& run) { return std::tuple(run.optimizer, run.order, run.delta); };
-    std::map<std::tuple<std::string, double, double>, RateSearch*> search_of;
+    const auto key = [](const Run& run) {
+      return std::tuple(run.optimizer, run.order, run.delta, run.options);
+    };
+    std::map<decltype(key(Run())), RateSearch*> search_of;
     std::vector<Run> candidates;
     for (size_t i = 0; i < cells.size(); ++i) {
       search_of[key(cells[i])] = &searches[i];
@@ -201,7 +204,7 @@ void run(Experiment& experiment, Arguments arguments) {
   // The data must not depend on the thread count, even by rounding.
   at::set_num_threads(1);
   const Description description = experiment.prepare(context);
-  const Config config{command, arguments, context, description, rank.count};
+  const Config config{command, arguments, context, description, rank.count, grid.axes()};
   check_description(config);
   auto cells = grid.cells(experiment);
   Sweep sweep(experiment, config, out, rank, threads);

@@ -36,8 +36,8 @@ std::string summarize(const Standing& standing, bool medians) {
          rounded(std::sqrt(squares / static_cast<double>(values.size() - 1))) + ")";
 }
 
-Row summarize_setting(std::span<const Result> results, const Description& description,
-                      const Row& columns) {
+Row summarize_setting(std::span<const Result> results, const Config& config, const Row& columns) {
+  const auto& description = config.description;
   const Run& run = results.front().run;
   const bool fractional = run.delta > 0;
   Row row = {run.optimizer,
@@ -46,6 +46,10 @@ Row summarize_setting(std::span<const Result> results, const Description& descri
              format_number(run.lr),
              std::to_string(results.size()),
              std::to_string(std::ranges::count(results, true, &Result::diverged))};
+  for (size_t i = 0; i < config.axes.size(); ++i) {
+    const auto found = run.options.find(config.axes[i]);
+    row.insert(row.end() - 3, found == run.options.end() ? "-" : format_number(found->second));
+  }
   for (const auto& column : columns) {
     const size_t index = column_index(description, column);
     const Score& score =
@@ -89,12 +93,13 @@ void print_summary(std::ostream& out, const Config& config, const std::vector<Re
   });
   std::vector<Row> rows = {
       {config.command.optimizer_column, "order", "delta", "lr", "seeds", "diverged"}};
+  rows[0].insert(rows[0].end() - 3, config.axes.begin(), config.axes.end());
   rows[0].insert(rows[0].end(), columns.begin(), columns.end());
   for (auto begin = results.begin(); begin != results.end();) {
     const auto end = std::find_if(begin, results.end(), [&](const Result& result) {
       return result.run.cell() != begin->run.cell();
     });
-    rows.push_back(summarize_setting({begin, end}, description, columns));
+    rows.push_back(summarize_setting({begin, end}, config, columns));
     begin = end;
   }
   print_aligned(out, rows);

@@ -14,14 +14,19 @@ namespace fracopt::app {
 namespace {
 
 std::string header(const Config& config) {
-  return config.command.optimizer_column + ",order,delta,lr,seed";
+  std::string text = config.command.optimizer_column + ",order,delta,lr,seed";
+  for (const auto& axis : config.axes) text += "," + axis;
+  return text;
 }
 
-std::string cells(const Run& run) {
-  return join(
-      {run.optimizer, format_number(run.order), run.delta > 0 ? format_number(run.delta) : "",
-       format_number(run.lr), std::to_string(run.seed)},
-      ",");
+std::string cells(const Config& config, const Run& run) {
+  std::string text =
+      join({run.optimizer, format_number(run.order), run.delta > 0 ? format_number(run.delta) : "",
+            format_number(run.lr), std::to_string(run.seed)},
+           ",");
+  for (const auto& axis : config.axes)
+    text += "," + (run.options.contains(axis) ? format_number(run.options.at(axis)) : "");
+  return text;
 }
 
 std::string cell(double value) { return std::isfinite(value) ? format_number(value, 12) : ""; }
@@ -43,7 +48,8 @@ std::vector<Result> load_results(const ResultsFolder& folder,
   }
   std::ranges::sort(results, {}, [&](const Result& result) {
     const Run& run = result.run;
-    return std::tuple(optimizer_places.at(run.optimizer), run.order, run.delta, run.lr, run.seed);
+    return std::tie(optimizer_places.at(run.optimizer), run.order, run.delta, run.options, run.lr,
+                    run.seed);
   });
   return results;
 }
@@ -55,7 +61,7 @@ void write_results(std::ostream& out, const Config& config, const std::vector<Re
   for (const auto& column : columns) indices.push_back(column_index(config.description, column));
   out << header(config) << ",status," << join(columns, ",") << ",seconds\n";
   for (const auto& result : results) {
-    out << cells(result.run) << (result.diverged ? ",diverged" : ",ok");
+    out << cells(config, result.run) << (result.diverged ? ",diverged" : ",ok");
     for (const size_t index : indices) out << ',' << cell(result.values[index]);
     out << ',' << format_number(result.seconds, 4) << '\n';
   }
@@ -69,7 +75,7 @@ void write_curves(std::ostream& out, const Config& config, const ResultsFolder& 
   for (const auto& batch : batches) {
     const auto finished = folder.load(batch);
     for (size_t i = 0; i < batch.runs.size(); ++i) {
-      const auto run = cells(batch.runs[i]);
+      const auto run = cells(config, batch.runs[i]);
       std::string lines;
       for (const auto& row : finished.outcomes[i].curve) {
         lines += run;

@@ -36,8 +36,6 @@ class SGDEOptions : public StepOptions<SGDEOptions> {
     visitor.number("lr_power", lr_power_, kNonNegative);
     visitor.number("radius", radius_, kNonNegative);
   }
-
-  static const detail::Method& method();
 };
 
 /// SGD without an explicit regularizer: `w ← Π(w − lr / t^lr_power · g)`.
@@ -63,8 +61,6 @@ class SGDEROptions : public StepOptions<SGDEROptions> {
     StepOptions::visit(visitor);
     visitor.number("regularization", regularization_, kNonNegative);
   }
-
-  static const detail::Method& method();
 };
 
 /// SGD with an explicit l2 regularizer: `w ← w − 2·lr / (t + 1) · (g + λ·(w − w₁))`.
@@ -84,8 +80,6 @@ class ASGOptions : public StepOptions<ASGOptions> {
 
   /// The factor on the sum of all gradients so far, at a constant rate.
   [[nodiscard]] double step_size(int64_t t) const { return lr() * share_of_sum(t); }
-
-  static const detail::Method& method();
 };
 
 /// Needs neither a projection nor the number of steps: `w ← w₁ − (lr·g₁ + … + lr·g_t) / √t`.

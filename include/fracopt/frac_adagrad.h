@@ -23,8 +23,6 @@ class FracAdagradOptions : public PaperOptions<FracAdagradOptions> {
     visitor.number("eps", eps_, kPositive);
     visitor.flag("delta_in_accumulator", delta_in_accumulator_);
   }
-
-  static const detail::Method& method();
 };
 
 /// Fractional Adagrad. With `f = (d + delta)^(1 − order)` and `d` an element's previous step size:

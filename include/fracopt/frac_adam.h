@@ -20,8 +20,6 @@ class FracAdamOptions : public FracOptions<FracAdamOptions> {
     visitor.number("betas[1]", std::get<1>(betas_), kBelowOne);
     visitor.number("eps", eps_, kPositive);
   }
-
-  static const detail::Method& method();
 };
 
 /// Adam, or AdamW with `decoupled_weight_decay`, on the fractional gradient

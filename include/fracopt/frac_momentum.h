@@ -23,8 +23,6 @@ class FracMomentumOptions : public PaperOptions<FracMomentumOptions> {
     visitor.number("momentum", momentum_, kBelowOne);
     visitor.number("momentum_power", momentum_power_, kNonNegative);
   }
-
-  static const detail::Method& method();
 };
 
 /// Fractional SGD with a bias-corrected moving average. With `d` an element's previous step size:

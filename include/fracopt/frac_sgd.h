@@ -12,8 +12,6 @@ class FracSGDOptions : public PaperOptions<FracSGDOptions> {
   static FracSGDOptions paper(double lr, double order) {
     return FracSGDOptions(lr).order(order).lr_power(0.5).plain_first_step(true);
   }
-
-  static const detail::Method& method();
 };
 
 /// Fractional SGD. With `d` the size of an element's previous step:

@@ -33,8 +33,6 @@ class AverageOptions : public Options {
     return std::make_unique<AverageOptions>(*this);
   }
 
-  static const detail::Method& method();
-
  private:
   AverageOptions(double eta, double skipped) : eta_(eta), skipped_(skipped) {}
 

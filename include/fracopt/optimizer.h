@@ -55,8 +55,7 @@ class Optimizer : public torch::optim::Optimizer {
   [[nodiscard]] double mean_fractional_factor(size_t group = 0) const;
 
  protected:
-  Optimizer(const detail::Method& method,
-            const std::vector<torch::optim::OptimizerParamGroup>& groups, const Options& defaults);
+  Optimizer(const std::vector<torch::optim::OptimizerParamGroup>& groups, const Options& defaults);
 
  private:
   void append(const torch::optim::OptimizerParamGroup& group);
@@ -68,13 +67,14 @@ class Optimizer : public torch::optim::Optimizer {
 template <class OptionsType>
 class OptimizerWith : public Optimizer {
  public:
+  using OwnOptions = OptionsType;
+
   OptimizerWith(const std::vector<torch::optim::OptimizerParamGroup>& groups,
                 const OptionsType& defaults)
-      : Optimizer(OptionsType::method(), groups, defaults) {}
+      : Optimizer(groups, defaults) {}
 
   OptimizerWith(std::vector<at::Tensor> params, const OptionsType& defaults)
-      : Optimizer(OptionsType::method(), {torch::optim::OptimizerParamGroup(std::move(params))},
-                  defaults) {}
+      : Optimizer({torch::optim::OptimizerParamGroup(std::move(params))}, defaults) {}
 
   /// A group's options, to read or change between steps.
   OptionsType& options(size_t group = 0) {

@@ -44,11 +44,9 @@ class OptionVisitor {
   virtual ~OptionVisitor() = default;
   virtual void number(std::string_view name, double& value, const Range& range) = 0;
   virtual void flag(std::string_view name, bool& value) = 0;
+  /// Precedes an option that `format` introduced. Older files behave as with `older_value`.
+  virtual void since(int64_t /*format*/, double /*older_value*/) {}
 };
-
-namespace detail {
-struct Method;
-}
 
 /// The base of every fracopt optimizer's options.
 class Options : public torch::optim::OptimizerOptions {

@@ -2,28 +2,15 @@
 
 // Options as the entries of a parameter group. `betas[0]` and `betas[1]` are one tuple, `betas`.
 
-#include <fracopt/options.h>
-
 #include <string>
 #include <vector>
 
 #include "dicts.h"
+#include "state/options.h"
 
 namespace fracopt::python {
 
-/// Calls `function(name, value)` with a reference to each option, a double or a bool.
-template <class Function>
-void for_each_option(Options& options, Function function) {
-  struct Visitor : OptionVisitor {
-    Function& call;
-    explicit Visitor(Function& callback) : call(callback) {}
-    void number(std::string_view name, double& value, const Range& /*range*/) override {
-      call(name, value);
-    }
-    void flag(std::string_view name, bool& value) override { call(name, value); }
-  } visitor(function);
-  options.visit(visitor);
-}
+using detail::for_each_option;
 
 /// Makes a refusal a ValueError, which is what torch.optim raises for an option out of range.
 template <class Function>

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dicts.h"
-#include "state_fields.h"
+#include "state/fields.h"
 
 namespace fracopt::python {
 

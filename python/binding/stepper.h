@@ -1,14 +1,17 @@
 #pragma once
 
 #include <c10/util/ScopeExit.h>
+#include <pybind11/stl.h>
 
 #include <memory>
 #include <vector>
 
-#include "driver.h"
-#include "inspection.h"
+#include "optimizers/list.h"
 #include "option_dicts.h"
+#include "state/format.h"
+#include "state/inspection.h"
 #include "state_dicts.h"
+#include "step/driver.h"
 
 namespace fracopt::python {
 
@@ -16,16 +19,47 @@ namespace fracopt::python {
 /// between calls, so whatever Python code does to them holds.
 class Stepper {
  public:
-  using MakeOptions = std::unique_ptr<Options> (*)(double lr);
+  explicit Stepper(const detail::Listed& kind)
+      : kind_(&kind),
+        option_dicts_(*kind.defaults(0)),
+        state_dicts_(kind.method),
+        driver_(kind.method) {}
 
-  Stepper(const detail::Method& method, MakeOptions make_options)
-      : make_options_(make_options),
-        option_dicts_(*make_options(0)),
-        state_dicts_(method),
-        driver_(method) {}
+  [[nodiscard]] const detail::Listed& kind() const { return *kind_; }
 
   [[nodiscard]] py::dict defaults(py::handle lr) const {
-    return option_dicts_.write(*make_options_(as_number(lr, "lr")));
+    const bool by_default = lr.is_none() && kind_->default_rate;
+    return option_dicts_.write(
+        *kind_->defaults(by_default ? *kind_->default_rate : as_number(lr, "lr")));
+  }
+
+  [[nodiscard]] py::dict paper(double lr, double order) const {
+    return option_dicts_.write(*kind_->paper(lr, order));
+  }
+
+  [[nodiscard]] py::dict from_bounds(double distance, double gradient_norm,
+                                     std::optional<int64_t> total_steps) const {
+    return option_dicts_.write(*with_value_errors(
+        [&] { return kind_->from_bounds(distance, gradient_norm, total_steps); }));
+  }
+
+  /// Adds the options that a group of this format lacks.
+  void upgrade(const py::dict& group, int64_t format) const {
+    detail::check_format(format);
+    const auto options = kind_->defaults(0);
+    const auto newer = detail::options_newer_than(format, *options);
+    for_each_option(*options, [&]<class T>(std::string_view name, T& /*value*/) {
+      if (newer.contains(std::string(name)))
+        group[key_for(name)] = static_cast<T>(newer.at(std::string(name)));
+    });
+  }
+
+  /// What makes a step need the whole group at once, or null.
+  [[nodiscard]] const char* reduction(const py::dict& group) const {
+    const detail::Method& method = kind_->method;
+    return method.reduction != nullptr && reduces(method, *options_of(group))
+               ? method.reduction->subject
+               : nullptr;
   }
 
   /// A group's options as plain Python values.
@@ -91,7 +125,7 @@ class Stepper {
   };
 
   [[nodiscard]] std::unique_ptr<Options> options_of(const py::dict& group) const {
-    std::unique_ptr<Options> options = make_options_(0);
+    std::unique_ptr<Options> options = kind_->defaults(0);
     option_dicts_.read(group, *options);
     return options;
   }
@@ -133,7 +167,7 @@ class Stepper {
     return param;
   }
 
-  MakeOptions make_options_;
+  const detail::Listed* kind_;
   OptionDicts option_dicts_;
   StateDicts state_dicts_;
   py::str params_key_ = key_for("params");

@@ -1,23 +1,21 @@
 """Fractional-order optimizers for PyTorch, on fused kernels."""
 
-from . import _extension  # first, since it checks PyTorch's version
-from ._build import VERSION as __version__
-from ._convex import ASG, SGDE, SGDER
-from ._fractional import FracAdagrad, FracAdam, FracMomentum, FracSGD
-from ._optimizer import Optimizer, StateSnapshot
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-backend_name = _extension.backend_name
+if TYPE_CHECKING or find_spec("fracopt._build"):
+    from . import _extension  # noqa: I001  # first, since it checks PyTorch's version
+    from . import _classes
+    from ._build import VERSION
+    from ._classes import *  # noqa: F403
+    from ._optimizer import Optimizer as Optimizer
+    from ._optimizer import StateSnapshot as StateSnapshot
 
-__all__ = [
-    "ASG",
-    "SGDE",
-    "SGDER",
-    "FracAdagrad",
-    "FracAdam",
-    "FracMomentum",
-    "FracSGD",
-    "Optimizer",
-    "StateSnapshot",
-    "__version__",
-    "backend_name",
-]
+    __version__ = VERSION
+    backend_name = _extension.backend_name
+    if not TYPE_CHECKING:
+        __all__ = [*_classes.__all__, "Optimizer", "StateSnapshot", "__version__", "backend_name"]
+else:
+    # In the source folder, where fracopt.report works and nothing else does.
+    def __getattr__(name: str) -> object:
+        raise AttributeError(f"fracopt.{name} needs the compiled package; install it with pip")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar, overload
+from typing import Any, ClassVar, TypeVar, overload
 
 import torch
 from torch import Tensor
@@ -49,9 +49,13 @@ class Optimizer(torch.optim.Optimizer):
     A call that is refused leaves weights and state as they were.
     """
 
+    _name: ClassVar[str]
     _is_built = True
+    _is_distributed = False
 
-    def __init__(self, params: ParamsT, lr: float | Tensor, options: Mapping[str, object]) -> None:
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor | None = None, **options: object
+    ) -> None:
         self._bind()
         defaults = self._stepper.defaults(lr)
         if unknown := self._describe_unknown(options, defaults):
@@ -63,11 +67,7 @@ class Optimizer(torch.optim.Optimizer):
         self._check()
 
     def _bind(self) -> None:
-        # A user's subclass has the rule of the class that it derives from.
-        names = (cls.__name__ for cls in reversed(type(self).__mro__))
-        self._name = next(name for name in names if name in native.STEPPERS)
         self._stepper = native.STEPPERS[self._name]()
-        self._is_distributed = False
 
     def _describe_unknown(self, names: Iterable[str], options: Mapping[str, object]) -> str | None:
         unknown = ", ".join(repr(name) for name in names if name not in options)
@@ -80,17 +80,19 @@ class Optimizer(torch.optim.Optimizer):
     def _params(self) -> Iterable[Tensor]:
         return (param for group in self.param_groups for param in group["params"])
 
-    def _view(self) -> LocalView:
-        return LocalView(self.param_groups, self.state)
+    def _view(self, with_gradients: bool = False) -> LocalView:
+        return LocalView(self.param_groups, self.state, self._stepper.reduction, with_gradients)
 
     def _check(self) -> None:
         view = self._view()
         self._stepper.check(view.groups, view.state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        """Takes a pickle, and for torch's load_state_dict a state dict."""
+        self._bind()
+        _stamp.upgrade(state, self._stepper.upgrade)
         super().__setstate__(state)
         del self.defaults["differentiable"]  # which torch adds, but is no option here
-        self._bind()
         self._is_distributed = any(map(is_distributed, self._params()))
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
@@ -135,7 +137,7 @@ class Optimizer(torch.optim.Optimizer):
                 loss = closure()
         if self._is_distributed:
             with torch.no_grad():
-                view = LocalView(self.param_groups, self.state, with_gradients=True)
+                view = self._view(with_gradients=True)
                 self._stepper.step(view.groups, view.state)
                 view.write_back()
         else:

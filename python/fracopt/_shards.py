@@ -1,6 +1,7 @@
 """Shows the driver this rank's part of parameters that are spread over several ranks."""
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import torch
@@ -33,16 +34,22 @@ def _is_whole(param: Tensor) -> bool:
 class LocalView:
     """An optimizer's groups and state, with each DTensor's local shard in its place."""
 
-    def __init__(self, groups: Groups, state: State, with_gradients: bool = False) -> None:
+    def __init__(
+        self,
+        groups: Groups,
+        state: State,
+        reduction: Callable[[dict[str, Any]], str | None],
+        with_gradients: bool,
+    ) -> None:
         self._whole_state = state
         self.shards: dict[Tensor, Tensor] = {}
         self.state: State = {}
         self.groups: Groups = []
         for number, group in enumerate(groups):
-            if group.get("radius") and not all(map(_is_whole, group["params"])):
+            if (subject := reduction(group)) and not all(map(_is_whole, group["params"])):
                 raise ValueError(
-                    f"group {number} has a radius and sharded parameters, but a shard does not "
-                    "know the norm of the whole; set radius to 0, or use DistributedDataParallel"
+                    f"group {number} has {subject} and sharded parameters, but a shard does not "
+                    "know the norm of the whole; set it to 0, or use DistributedDataParallel"
                 )
             for param in group["params"]:
                 shard = self.shards[param] = _shard_of(param, with_gradients)

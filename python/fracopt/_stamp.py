@@ -3,6 +3,7 @@
 It lives in the groups because torch.distributed.checkpoint carries nothing but groups and state.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from ._extension import native
@@ -14,6 +15,15 @@ def make(optimizer: str, has_state: bool = False) -> dict[str, Any]:
     return {"optimizer": optimizer, "format_version": native.FORMAT_VERSION, "has_state": has_state}
 
 
+def upgrade(stored: dict[str, Any], add_options: Callable[[dict[str, Any], int], None]) -> None:
+    """Brings the groups and any defaults to the present format, or refuses a newer one."""
+    for group in stored["param_groups"]:
+        stamp = group.get(KEY, {"format_version": 1})
+        for options in group, stored.get("defaults", {}):
+            add_options(options, stamp["format_version"])
+        group[KEY] = stamp | {"format_version": native.FORMAT_VERSION}
+
+
 def check(state_dict: dict[str, Any], optimizer: str) -> None:
     if not {"state", "param_groups"} <= state_dict.keys():
         raise ValueError("the state dict is not an optimizer's; it may be a model's")
@@ -21,11 +31,6 @@ def check(state_dict: dict[str, Any], optimizer: str) -> None:
         stamp = group.get(KEY)
         if not isinstance(stamp, dict) or "format_version" not in stamp:
             raise ValueError(f"the state dict is of another library's optimizer, not {optimizer}")
-        if stamp["format_version"] not in range(1, native.FORMAT_VERSION + 1):
-            raise ValueError(
-                f"the state dict has format version {stamp['format_version']}, but this release "
-                f"reads up to version {native.FORMAT_VERSION}; upgrade fracopt"
-            )
         if stamp["optimizer"] != optimizer:
             raise ValueError(f"the state dict is of {stamp['optimizer']}, not {optimizer}")
         if stamp["has_state"] and not any(state_dict["state"].values()):

@@ -1,1 +1,1 @@
-"""What the scripts share: fetching data, starting sweeps, statistics, figures and reports."""
+"""What the scripts share: fetching data, starting sweeps, and the papers' claims."""

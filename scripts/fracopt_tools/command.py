@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from fracopt.report.errors import UserError
 from fracopt_tools import project
-from fracopt_tools.errors import UserError
 
 
 def fracopt_binary() -> Path:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fracopt_tools.errors import UserError
+from fracopt.report.errors import UserError
 
 MIRROR = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 # Of the uncompressed bytes, since copies of MNIST are gzipped in different ways.

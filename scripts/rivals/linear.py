@@ -18,8 +18,9 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 from sklearn.linear_model import SGDClassifier
 
-from fracopt_tools import command, project, results, sparse_data
-from fracopt_tools.errors import UserError, run_script
+from fracopt.report import results
+from fracopt.report.errors import UserError, run_script
+from fracopt_tools import command, project, sparse_data
 
 
 class Timing(NamedTuple):

@@ -6,7 +6,7 @@ namespace fracopt::detail {
 
 /// Algorithm 2 of Yang et al. Γ cancels between the step and the accumulator's root.
 struct AdagradRule {
-  static constexpr std::array kBufferNames = {"last_step", "accumulator"};
+  static constexpr std::array kBuffers = {Buffer{"last_step"}, Buffer{"accumulator"}};
 
   template <class T>
   struct Scalars {

@@ -7,7 +7,7 @@ namespace fracopt::detail {
 /// Adam (Kingma and Ba, 2015) on the fractional gradient. The previous step follows from the two
 /// averages and that step's own scalars, so it needs no buffer of its own.
 struct AdamRule {
-  static constexpr std::array kBufferNames = {"momentum", "accumulator"};
+  static constexpr std::array kBuffers = {Buffer{"momentum"}, Buffer{"accumulator"}};
 
   /// How the averages give a step, with both bias corrections folded in.
   template <class T>

@@ -7,7 +7,7 @@ namespace fracopt::detail {
 /// A running average of the weights. It carries its rounding error: after 1e5
 /// iterates a float32 average would otherwise ignore any weight within 0.3 % of it.
 struct AverageRule {
-  static constexpr std::array kBufferNames = {"average", "rounding"};
+  static constexpr std::array kBuffers = {Buffer{"average"}, Buffer{"rounding"}};
   static constexpr bool kOnlyWatches = true;
 
   template <class T>
@@ -23,7 +23,8 @@ struct AverageRule {
 
   template <class M>
   FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
-    auto& [average, rounding] = element.buffers;
+    auto& average = element.buffers[0];
+    auto& rounding = element.buffers[1];
     if (s.share == 1) {
       average = element.weight;
       rounding = difference<M>(average, average);

@@ -16,7 +16,7 @@ double advance_convex(const Options& options, History& history) {
 
 /// A plain gradient step. The driver projects afterwards.
 struct SgdeRule {
-  static constexpr std::array<const char*, 0> kBufferNames = {};
+  static constexpr std::array<Buffer, 0> kBuffers = {};
 
   template <class T>
   struct Scalars {
@@ -36,7 +36,7 @@ struct SgdeRule {
 
 /// A gradient step with an l2 pull towards the starting weights.
 struct SgderRule {
-  static constexpr std::array kBufferNames = {"start"};
+  static constexpr std::array kBuffers = {Buffer{"start"}};
 
   template <class T>
   struct Scalars {
@@ -65,7 +65,7 @@ struct SgderRule {
 /// to 0 would undo all training. Rounding is carried, since the pull towards w₁ is soon too small
 /// for a float32 weight.
 struct AsgRule {
-  static constexpr std::array kBufferNames = {"gradient_sum", "rounding"};
+  static constexpr std::array kBuffers = {Buffer{"gradient_sum"}, Buffer{"rounding"}};
 
   template <class T>
   struct Scalars {
@@ -84,7 +84,8 @@ struct AsgRule {
 
   template <class M>
   FRACOPT_INLINE static void update(Element<M>& element, const Scalars<typename M::Scalar>& s) {
-    auto& [sum, rounding] = element.buffers;
+    auto& sum = element.buffers[0];
+    auto& rounding = element.buffers[1];
     const auto term = element.gradient * s.rate;
     add_with_carry<M>(element.weight, rounding, sum * s.share_drop - term * s.share);
     sum = flush<M>(sum + term);

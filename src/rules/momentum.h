@@ -7,7 +7,7 @@ namespace fracopt::detail {
 /// Algorithm 3 of Yang et al. The previous step is the buffer times that step's rate, so it needs
 /// no buffer of its own.
 struct MomentumRule {
-  static constexpr std::array kBufferNames = {"momentum"};
+  static constexpr std::array kBuffers = {Buffer{"momentum"}};
 
   template <class T>
   struct Scalars {

@@ -2,7 +2,7 @@
 
 // What every update rule is made of. A rule is a struct with:
 //
-//   kBufferNames               its state per element
+//   kBuffers                   its state per element
 //   Scalars<T>                 the numbers of one step; every member is a T
 //   advance(options, history)  works them out on the host, in double, and moves the history on
 //   update(element, scalars)   the arithmetic on one Element<M>
@@ -23,10 +23,21 @@
 
 namespace fracopt::detail {
 
+/// One tensor of state, of its parameter's shape, so that sharding and pruning need no code of
+/// ours.
+struct Buffer {
+  /// It is stored in checkpoints.
+  const char* name;
+  /// An optional buffer is made only by the code that needs it. The others start as zeros.
+  bool is_optional = false;
+};
+
+/// Room for the rule with the most. Nothing else depends on the number.
 inline constexpr int kMaxBuffers = 2;
 
 template <class Rule>
-inline constexpr int kBuffersOf = std::tuple_size_v<decltype(Rule::kBufferNames)>;
+  requires(Rule::kBuffers.size() <= kMaxBuffers)
+inline constexpr int kBuffersOf = Rule::kBuffers.size();
 
 /// False for a rule that declares `kOnlyWatches`: it takes no gradient and writes no weight.
 template <class Rule>

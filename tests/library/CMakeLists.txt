@@ -1,32 +1,14 @@
 add_library(fracopt_test_table OBJECT support/optimizer_table.cpp support/oracle.cpp)
 target_link_libraries(fracopt_test_table PUBLIC fracopt::fracopt GTest::gtest)
+target_include_directories(fracopt_test_table PUBLIC "${PROJECT_SOURCE_DIR}/src")
+target_compile_options(fracopt_test_table PRIVATE -O1)
 
-add_executable(library_tests
-  average_test.cpp
-  checkpoint_test.cpp
-  convex_test.cpp
-  extremes_test.cpp
-  groups_test.cpp
-  huge_test.cpp
-  inspection_test.cpp
-  launches_test.cpp
-  libtorch_test.cpp
-  order_schedulers_test.cpp
-  power_test.cpp
-  property_test.cpp
-  regret_test.cpp
-  rules_test.cpp
-  schedulers_test.cpp
-  sixteen_bit_test.cpp
-  tensors_test.cpp
-  support/archives.cpp
-  support/cuda_on_host.cpp
-  support/main.cpp
-  support/suites.cpp
-  support/trial.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(allocation_test|cards_test|streams_test|optimizer_table|oracle).cpp")
+add_executable(library_tests ${sources})
 target_link_libraries(library_tests PRIVATE fracopt_test_table)
-target_include_directories(library_tests PRIVATE
-  "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}/cuda")
+target_include_directories(library_tests PRIVATE "${PROJECT_SOURCE_DIR}/cuda")
+set_target_properties(library_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 10)
 target_compile_definitions(library_tests PRIVATE
   FRACOPT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures"
   FRACOPT_GPU_BACKEND="$<IF:$<BOOL:${FRACOPT_CUDA_KERNEL}>,CUDA,ATen>")

@@ -8,7 +8,7 @@
 
 #include <array>
 
-#include "backend.h"
+#include "backends/backend.h"
 
 namespace c10::cuda::_internal {
 void setHasPrimaryContext(bool (*function)(DeviceIndex));

@@ -1,6 +1,6 @@
 #include <ATen/ops/arange.h>
 
-#include "state.h"
+#include "state/state.h"
 #include "support/archives.h"
 #include "support/suites.h"
 

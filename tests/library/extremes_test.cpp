@@ -7,7 +7,7 @@
 #include <xmmintrin.h>
 #endif
 
-#include "state.h"
+#include "state/state.h"
 #include "support/suites.h"
 
 namespace fracopt::test {

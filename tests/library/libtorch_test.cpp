@@ -6,7 +6,7 @@
 
 #include <sstream>
 
-#include "record.h"
+#include "state/record.h"
 #include "support/archives.h"
 #include "support/suites.h"
 

@@ -4,7 +4,7 @@
 namespace fracopt::test {
 namespace {
 
-FracSGD optimizer_at(double lr) { return {Tensors{}, FracSGDOptions(lr)}; }
+FracSGD sgd_at_rate(double lr) { return {Tensors{}, FracSGDOptions(lr)}; }
 
 void expect_rates(FracSGD& optimizer, ScheduledLR& scheduler, const std::vector<double>& rates) {
   for (const double rate : rates) {
@@ -14,25 +14,25 @@ void expect_rates(FracSGD& optimizer, ScheduledLR& scheduler, const std::vector<
 }
 
 TEST(Schedulers, WarmUpAndStay) {
-  FracSGD optimizer = optimizer_at(2);
+  FracSGD optimizer = sgd_at_rate(2);
   WarmupLR scheduler(optimizer, 4);
   expect_rates(optimizer, scheduler, {0.5, 1, 1.5, 2, 2, 2});
 }
 
 TEST(Schedulers, FallInAStraightLine) {
-  FracSGD optimizer = optimizer_at(2);
+  FracSGD optimizer = sgd_at_rate(2);
   LinearLR scheduler(optimizer, 6, 2);
   expect_rates(optimizer, scheduler, {1, 2, 2, 1.5, 1, 0.5, 0, 0});
 }
 
 TEST(Schedulers, FallAlongACosine) {
-  FracSGD optimizer = optimizer_at(2);
+  FracSGD optimizer = sgd_at_rate(2);
   CosineLR scheduler(optimizer, 3, 0, 0.5);
   expect_rates(optimizer, scheduler, {2, 1.75, 1.25, 1, 1});
 }
 
 TEST(Schedulers, ScaleEachGroupsOwnRate) {
-  FracSGD optimizer = optimizer_at(2);
+  FracSGD optimizer = sgd_at_rate(2);
   LinearLR scheduler(optimizer, 4);
   scheduler.step();
   optimizer.add_param_group({Tensors{}, std::make_unique<FracSGDOptions>(8)});
@@ -43,11 +43,11 @@ TEST(Schedulers, ScaleEachGroupsOwnRate) {
 }
 
 TEST(Schedulers, ResumeWhicheverIsLoadedFirst) {
-  FracSGD original = optimizer_at(2);
+  FracSGD original = sgd_at_rate(2);
   LinearLR schedule(original, 6, 2);
   for (int step = 0; step < 3; ++step) schedule.step();
   for (const bool optimizer_first : {false, true}) {
-    FracSGD optimizer = optimizer_at(77);
+    FracSGD optimizer = sgd_at_rate(77);
     if (optimizer_first) load<Optimizer>(optimizer, saved<Optimizer>(original));
     LinearLR scheduler(optimizer, 6, 2);
     const std::string file = saved<ScheduledLR>(schedule);
@@ -58,8 +58,8 @@ TEST(Schedulers, ResumeWhicheverIsLoadedFirst) {
 }
 
 TEST(Schedulers, RefuseAnotherSchedulesFile) {
-  FracSGD other = optimizer_at(5);
-  FracSGD optimizer = optimizer_at(2);
+  FracSGD other = sgd_at_rate(5);
+  FracSGD optimizer = sgd_at_rate(2);
   LinearLR scheduler(optimizer, 4);
   const auto refuses_file = [&](const ScheduledLR& source, const std::string& words) {
     return refuses([&] { load<ScheduledLR>(scheduler, saved(source)); }, words);
@@ -72,7 +72,7 @@ TEST(Schedulers, RefuseAnotherSchedulesFile) {
 }
 
 TEST(Schedulers, RefuseToFightOverTheRate) {
-  FracSGD optimizer = optimizer_at(1);
+  FracSGD optimizer = sgd_at_rate(1);
   WarmupLR warmup(optimizer, 100);
   CosineLR cosine(optimizer, 1000);
   warmup.step();
@@ -81,7 +81,7 @@ TEST(Schedulers, RefuseToFightOverTheRate) {
 }
 
 TEST(Schedulers, RefuseImpossibleSettings) {
-  FracSGD optimizer = optimizer_at(2);
+  FracSGD optimizer = sgd_at_rate(2);
   EXPECT_TRUE(refuses([&] { WarmupLR(optimizer, -1); }, "warmup_steps is -1"));
   EXPECT_TRUE(refuses([&] { LinearLR(optimizer, 0); }, "total_steps is 0"));
   EXPECT_TRUE(refuses([&] { CosineLR(optimizer, 3, 4); }, "total_steps is 3"));

@@ -4,7 +4,7 @@
 #include <c10/core/DefaultDtype.h>
 #include <c10/core/InferenceMode.h>
 
-#include "state.h"
+#include "state/state.h"
 #include "support/suites.h"
 
 namespace fracopt::test {

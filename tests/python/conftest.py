@@ -7,16 +7,21 @@ from pathlib import Path
 
 import pytest
 
-if importlib.util.find_spec("fracopt") is None:
+
+def is_built():
+    spec = importlib.util.find_spec("fracopt")
+    return spec is not None and Path(spec.origin).with_name("_build.py").exists()
+
+
+if not is_built():
     build = Path(os.environ.get("FRACOPT_BUILD_DIR", Path(__file__).parents[2] / "build"))
     sys.path.insert(0, str(build.absolute() / "python"))
 
 
 class NeedsThePackage(pytest.Module):
     def collect(self):
-        for name in "torch", "fracopt":
-            if importlib.util.find_spec(name) is None:
-                pytest.skip(f"this Python has no {name}")
+        if importlib.util.find_spec("torch") is None or not is_built():
+            pytest.skip("this Python lacks torch or the built fracopt package")
         return super().collect()
 
 

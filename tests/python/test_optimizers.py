@@ -3,6 +3,7 @@ import math
 import subprocess
 import sys
 import typing
+from pathlib import Path
 
 import pytest
 import torch
@@ -75,14 +76,27 @@ def test_presets_from_bounds():
         fracopt.ASG.from_bounds(weights(), -1, 4)
 
 
-@pytest.mark.parametrize("name", fracopt._native.STEPPERS)
+STUB = {"__name__": "fracopt.stub", "__package__": "fracopt"}
+exec(Path(fracopt.__file__).with_name("_classes.pyi").read_text(), STUB)
+
+
+@every_optimizer
+def test_a_docstring_has_the_rule_and_the_defaults(name):
+    doc = getattr(fracopt, name).__doc__
+    assert "gradient h" in doc or "w ←" in doc
+    assert "maximize=False" in doc and name in fracopt.__all__
+
+
+@pytest.mark.parametrize("name", sorted(set(SETTINGS) & set(STUB)))
 def test_the_declared_types_are_those_of_the_options_in_cpp(name):
     kind = getattr(fracopt, name)
-    (declared,) = typing.get_args(inspect.signature(kind).parameters["options"].annotation)
+    (declared,) = typing.get_args(inspect.signature(STUB[name]).parameters["options"].annotation)
     types = {key: typing.get_origin(t) or t for key, t in typing.get_type_hints(declared).items()}
     defaults = kind(weights(), 0.1).defaults
     assert types | {"lr": float} == {key: type(value) for key, value in defaults.items()}
-    assert name in SETTINGS
+    assert [hasattr(kind, preset) for preset in ("paper", "from_bounds")] == [
+        hasattr(STUB[name], preset) for preset in ("paper", "from_bounds")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,21 @@ def test_files_of_every_format_open(name, version):
     torch.testing.assert_close(params_of(train(optimizer, 2)), params_of(unbroken))
 
 
+@pytest.mark.parametrize("name", ["FracAdam", "SGDE"])
+def test_a_pickle_of_format_1_opens(name):
+    optimizer = torch.load(FIXTURES / "format1" / f"{name}.pickle", weights_only=False)
+    assert type(optimizer) is getattr(fracopt, name)
+    unbroken = train(make(name, weights()), 5)
+    torch.testing.assert_close(params_of(train(optimizer, 2)), params_of(unbroken))
+
+
+def test_a_pickle_of_a_newer_format_is_refused():
+    optimizer = make("FracSGD", weights())
+    optimizer.param_groups[1]["fracopt"]["format_version"] = 99
+    with pytest.raises(ValueError, match="upgrade fracopt"):
+        pickle.loads(pickle.dumps(optimizer))
+
+
 def test_sixteen_bit_weights_keep_float32_state_also_for_hooks():
     original = train(make("FracAdam", weights()), 2)
     resumed, seen = make("FracAdam", copies(params_of(original))), []

@@ -17,6 +17,7 @@ SETTINGS = {
     "SGDER": {"regularization": 0.5},
     "ASG": {},
 }
+SETTINGS |= {name: {"order": 1.2} for name in fracopt._native.STEPPERS if name not in SETTINGS}
 TYPES = (torch.float32, torch.float64, torch.bfloat16, torch.float16, torch.complex64)
 
 

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from fracopt_tools import results
-from fracopt_tools.errors import UserError
-from fracopt_tools.selection import Selection
-from fracopt_tools.verdict import judge
+from fracopt.report import results
+from fracopt.report.errors import UserError
+from fracopt.report.selection import Selection
+from fracopt.report.verdict import judge
 
 TUNED = "--optimizer frac-sgd,frac-momentum,momentum,adam --order 1,1.2 --lr auto --steps 300"
 

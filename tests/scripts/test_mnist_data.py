@@ -7,8 +7,8 @@ import threading
 import numpy as np
 import pytest
 
+from fracopt.report.errors import UserError
 from fracopt_tools import mnist_data
-from fracopt_tools.errors import UserError
 
 
 @pytest.fixture(autouse=True)

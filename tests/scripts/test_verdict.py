@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fracopt_tools import estimates, results
-from fracopt_tools.errors import UserError
-from fracopt_tools.selection import Selection
-from fracopt_tools.verdict import judge
+from fracopt.report import estimates, results
+from fracopt.report.errors import UserError
+from fracopt.report.selection import Selection
+from fracopt.report.verdict import judge
 
 HEADER = "optimizer,order,lr,seed,status,test_accuracy\n"
 # Seeds differ far more than settings do, so only a paired comparison sees a gain.

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from fracopt_tools import plotting, project, sparse_data
-from fracopt_tools.estimates import estimate, paired_gain
-from fracopt_tools.page import Table
+from fracopt.report import plotting
+from fracopt.report.estimates import estimate, paired_gain
+from fracopt.report.page import Table
+from fracopt.report.results import Metric, by_setting
+from fracopt_tools import project, sparse_data
 from fracopt_tools.papers.paper import Check, Claim, Reproduction, Workspace
-from fracopt_tools.results import Metric, by_setting
 
 CITATION = (
     "He and Liu, “To regularize or not: Revisiting SGD with simple algorithms and experimental "

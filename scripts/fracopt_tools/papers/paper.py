@@ -4,9 +4,10 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from fracopt_tools import command, results
-from fracopt_tools.page import Table
-from fracopt_tools.plotting import Chart
+from fracopt.report import results
+from fracopt.report.page import Table
+from fracopt.report.plotting import Chart
+from fracopt_tools import command
 
 
 @dataclass(frozen=True)

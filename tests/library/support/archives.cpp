@@ -7,6 +7,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "state/format.h"
+
 namespace fracopt::test {
 
 template <class T>
@@ -22,9 +24,12 @@ void load(T& object, const std::string& bytes) {
   torch::load(object, stream);
 }
 
-std::string fixture(const std::string& name, const std::string& fresh) {
-  const auto path = std::filesystem::path(FRACOPT_FIXTURES) / "format1" / (name + ".pt");
-  if (std::getenv("FRACOPT_NEW_FIXTURES") != nullptr && !exists(path)) {
+std::string fixture(const std::string& name, const std::string& fresh, int64_t format) {
+  const auto path =
+      std::filesystem::path(FRACOPT_FIXTURES) / c10::str("format", format) / (name + ".pt");
+  if (std::getenv("FRACOPT_NEW_FIXTURES") != nullptr && format == detail::kFormatVersion &&
+      !exists(path)) {
+    create_directories(path.parent_path());
     std::ofstream(path, std::ios::binary) << fresh;
   }
   std::ostringstream bytes;

@@ -18,6 +18,6 @@ void load(T& object, const std::string& bytes);
 /// The bytes of a stored format 1 file. The release that defined the format wrote it, in another
 /// process, and it must never be written again. With FRACOPT_NEW_FIXTURES set, a missing one is
 /// made from `fresh`.
-std::string fixture(const std::string& name, const std::string& fresh);
+std::string fixture(const std::string& name, const std::string& fresh, int64_t format = 1);
 
 }  // namespace fracopt::test

@@ -2,24 +2,29 @@
 
 #include <algorithm>
 
+#include "optimizers/list.h"
+
 namespace fracopt::test {
 namespace {
 
-template <class OptimizerType, class OptionsType>
-OptimizerRow row(std::string name, Oracle oracle, int buffers, Settings typical) {
-  return {std::move(name),
-          oracle,
-          buffers,
-          std::move(typical),
-          [](const Settings& settings) {
-            auto options = std::make_unique<OptionsType>(0.1);
-            apply_settings(settings, *options);
-            return options;
-          },
-          [](const std::vector<Group>& groups, const Options& defaults) {
-            return std::make_unique<OptimizerType>(groups,
-                                                   dynamic_cast<const OptionsType&>(defaults));
-          }};
+struct Expectations {
+  Oracle oracle;
+  int buffers;
+  Settings typical;
+};
+
+Expectations expectations_of(const std::string& name) {
+  static const std::map<std::string, Expectations> kRows = {
+      {"FracSGD", {oracle_sgd, 1, {{"order", 1.2}, {"lr_power", 0.5}}}},
+      {"FracAdagrad", {oracle_adagrad, 2, {{"order", 0.7}}}},
+      {"FracMomentum", {oracle_momentum, 1, {{"order", 1.3}}}},
+      {"FracAdam", {oracle_adam, 2, {{"order", 1.4}}}},
+      {"SGDE", {oracle_sgde, 0, {{"lr_power", 0.5}}}},
+      {"SGDER", {oracle_sgder, 1, {{"regularization", 2}}}},
+      {"ASG", {oracle_asg, 2, {}}},
+  };
+  TORCH_CHECK(kRows.contains(name), name, " needs a row in optimizer_table.cpp");
+  return kRows.at(name);
 }
 
 /// The values that random settings draw from. An option that is not listed is a flag.
@@ -47,15 +52,19 @@ struct Exchange : OptionVisitor {
 }  // namespace
 
 const std::vector<OptimizerRow>& optimizer_table() {
-  static const std::vector<OptimizerRow> table = {
-      row<FracSGD, FracSGDOptions>("FracSGD", oracle_sgd, 1, {{"order", 1.2}, {"lr_power", 0.5}}),
-      row<FracAdagrad, FracAdagradOptions>("FracAdagrad", oracle_adagrad, 2, {{"order", 0.7}}),
-      row<FracMomentum, FracMomentumOptions>("FracMomentum", oracle_momentum, 1, {{"order", 1.3}}),
-      row<FracAdam, FracAdamOptions>("FracAdam", oracle_adam, 2, {{"order", 1.4}}),
-      row<SGDE, SGDEOptions>("SGDE", oracle_sgde, 0, {{"lr_power", 0.5}}),
-      row<SGDER, SGDEROptions>("SGDER", oracle_sgder, 1, {{"regularization", 2}}),
-      row<ASG, ASGOptions>("ASG", oracle_asg, 2, {}),
-  };
+  static const auto table = [] {
+    std::vector<OptimizerRow> rows;
+    for (const detail::Listed& each : detail::optimizer_list()) {
+      const auto [oracle, buffers, typical] = expectations_of(each.method.name);
+      const auto options = [&each](const Settings& settings) {
+        auto made = each.defaults(0.1);
+        apply_settings(settings, *made);
+        return made;
+      };
+      rows.push_back({each.method.name, oracle, buffers, typical, options, each.make});
+    }
+    return rows;
+  }();
   return table;
 }
 
@@ -70,6 +79,15 @@ Settings settings_of(const torch::optim::OptimizerOptions& options) {
 }
 
 void apply_settings(const Settings& settings, torch::optim::OptimizerOptions& options) {
+  static const Settings all = [] {
+    Settings names;
+    for (const auto& each : detail::optimizer_list()) names.merge(settings_of(*each.defaults(0)));
+    return names;
+  }();
+  for (const auto& [name, value] : settings) {
+    // Not a c10::Error, which a test could take for the refusal that it expects.
+    if (!all.contains(name)) throw std::logic_error("no optimizer has the option " + name);
+  }
   Exchange exchange;
   exchange.settings = settings;
   dynamic_cast<Options&>(options).visit(exchange);

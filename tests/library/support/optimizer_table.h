@@ -1,6 +1,6 @@
 #pragma once
 
-// An optimizer listed here is put through every test of the EveryOptimizer suite.
+// Every optimizer of the library's list is put through every test of the EveryOptimizer suite.
 
 #include <fracopt/fracopt.h>
 
@@ -32,7 +32,8 @@ const std::vector<OptimizerRow>& optimizer_table();
 const OptimizerRow& row_named(const std::string& name);
 
 Settings settings_of(const torch::optim::OptimizerOptions& options);
-/// Sets the options that exist, and passes over the other names.
+/// Sets the options that exist, passes over those of other optimizers, and throws at any other
+/// name.
 void apply_settings(const Settings& settings, torch::optim::OptimizerOptions& options);
 /// A valid value for every option of this optimizer.
 Settings random_settings(const OptimizerRow& row, std::mt19937& random);

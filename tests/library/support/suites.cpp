@@ -5,7 +5,7 @@
 #include <ATen/ops/tensor.h>
 
 #include "cuda_on_host.h"
-#include "state.h"
+#include "state/state.h"
 
 namespace fracopt::test {
 namespace {
@@ -27,8 +27,7 @@ std::vector<std::vector<double>> contents_of(const Trial& trial) {
     if (state == nullptr) continue;
     contents.emplace_back(std::begin(state->history.carried), std::end(state->history.carried));
     contents.back().push_back(static_cast<double>(state->history.steps));
-    for (const at::Tensor& tensor :
-         {state->buffers[0], state->buffers[1], state->centre, state->residual}) {
+    for (const at::Tensor& tensor : {state->buffers[0], state->buffers[1], state->residual}) {
       if (tensor.defined()) contents.push_back(values_of(tensor));
     }
   }

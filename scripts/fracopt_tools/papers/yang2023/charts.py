@@ -6,8 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
-from fracopt_tools import plotting
-from fracopt_tools.estimates import estimate
+from fracopt.report import plotting
+from fracopt.report.estimates import estimate
+from fracopt.report.plotting import Chart
+from fracopt.report.results import Metric, Results
 from fracopt_tools.papers.yang2023.measurements import (
     AR_ORDERS,
     OPTIMIZERS,
@@ -18,8 +20,6 @@ from fracopt_tools.papers.yang2023.measurements import (
     by_order,
     curves_of,
 )
-from fracopt_tools.plotting import Chart
-from fracopt_tools.results import Metric, Results
 
 DELTA = 1e-3
 RATE = 0.1

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from fracopt_tools.estimates import paired_gain
+from fracopt.report.estimates import paired_gain
+from fracopt.report.results import Results
 from fracopt_tools.papers.paper import Check, Claim
 from fracopt_tools.papers.yang2023.measurements import (
     AR_ORDERS,
@@ -22,7 +23,6 @@ from fracopt_tools.papers.yang2023.measurements import (
     by_order,
     curves_of,
 )
-from fracopt_tools.results import Results
 
 # With 1,000 series, a difference too small to see in any figure is still significant.
 MARGIN = 0.05

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from fracopt.report.results import Metric, Results, by_setting
 from fracopt_tools import mnist_data, project
 from fracopt_tools.papers.paper import Workspace
-from fracopt_tools.results import Metric, Results, by_setting
 
 OPTIMIZERS = {"frac-sgd": "SGD", "frac-adagrad": "Adagrad", "frac-momentum": "momentum"}
 AR_ORDERS = [0.6, 0.8, 1.0, 1.2, 1.4]

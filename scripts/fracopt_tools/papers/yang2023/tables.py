@@ -1,6 +1,7 @@
 """Our numbers beside the paper's."""
 
-from fracopt_tools.page import Table
+from fracopt.report.page import Table
+from fracopt.report.results import Results
 from fracopt_tools.papers.yang2023.measurements import (
     AR_ORDERS,
     EARLY_STEP,
@@ -12,7 +13,6 @@ from fracopt_tools.papers.yang2023.measurements import (
     at_step,
     by_order,
 )
-from fracopt_tools.results import Results
 
 
 def tables(measured: Measurements) -> list[Table]:

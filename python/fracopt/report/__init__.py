@@ -1,0 +1,1 @@
+"""Statistics, verdicts, figures and pages for a results folder. It needs no compiled code."""

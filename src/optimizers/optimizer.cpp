@@ -1,0 +1,89 @@
+#include <c10/core/GradMode.h>
+#include <fracopt/optimizer.h>
+
+#include "optimizers/list.h"
+#include "state/checkpoint.h"
+#include "state/inspection.h"
+#include "step/driver.h"
+
+namespace fracopt {
+
+using torch::optim::OptimizerParamGroup;
+
+Optimizer::Optimizer(const std::vector<OptimizerParamGroup>& groups, const Options& defaults)
+    : torch::optim::Optimizer(detail::Groups(),
+                              detail::method_of(defaults).copy_as_defaults(defaults)),
+      driver_(std::make_unique<detail::Driver>(detail::method_of(defaults))) {
+  defaults.check();
+  for (const OptimizerParamGroup& group : groups) append(group);
+  detail::Aliasing().check(param_groups_);
+}
+
+Optimizer::Optimizer(Optimizer&&) noexcept = default;
+Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
+Optimizer::~Optimizer() = default;
+
+at::Tensor Optimizer::step(LossClosure closure) {
+  at::Tensor loss;
+  if (closure) {
+    const c10::AutoGradMode with_gradients(true);
+    loss = closure();
+  }
+  driver_->step(param_groups_, state_);
+  return loss;
+}
+
+void Optimizer::append(const OptimizerParamGroup& group) {
+  const detail::Method& method = driver_->method();
+  detail::Position position{param_groups_.size(), 0};
+  const Options* options = method.as_own(group.has_options() ? group.options() : *defaults_);
+  TORCH_CHECK(options != nullptr, "the options of group ", position.group, " are not ", method.name,
+              "Options");
+  options->check();
+  for (const at::Tensor& param : group.params()) {
+    TORCH_CHECK(param.defined(), position, " is an undefined tensor");
+    TORCH_CHECK(param.is_leaf(), position, " is not a leaf tensor, so it would get no gradient");
+    ++position.index;
+  }
+  param_groups_.emplace_back(group.params(), method.copy(*options));
+}
+
+void Optimizer::add_param_group(const OptimizerParamGroup& group) {
+  append(group);
+  try {
+    detail::Aliasing().check(param_groups_);
+  } catch (...) {
+    param_groups_.pop_back();
+    throw;
+  }
+}
+
+void Optimizer::save(torch::serialize::OutputArchive& archive) const {
+  detail::write_record(archive, "optimizer",
+                       detail::save_optimizer(driver_->method(), static_cast<Options&>(*defaults_),
+                                              param_groups_, state_));
+}
+
+void Optimizer::load(torch::serialize::InputArchive& archive) {
+  detail::load_optimizer(detail::read_record(archive, "optimizer"), driver_->method(),
+                         static_cast<Options&>(*defaults_), param_groups_, state_);
+}
+
+void Optimizer::reset_state() { state_.clear(); }
+
+void Optimizer::reset_state(const at::Tensor& param) {
+  (void)detail::position_of(param, param_groups_);
+  state_.erase(param.unsafeGetTensorImpl());
+}
+
+StateSnapshot Optimizer::inspect(const at::Tensor& param) const {
+  return detail::snapshot_of(driver_->method(), param_groups_, state_, param);
+}
+
+double Optimizer::mean_fractional_factor(size_t group) const {
+  return detail::mean_factor_of(driver_->method(), param_groups_, state_, group);
+}
+
+std::string backend_name(c10::Device device) { return detail::backend_for(device).name; }
+
+}  // namespace fracopt

@@ -1,0 +1,93 @@
+#include "state/inspection.h"
+
+#include <ATen/OpMathType.h>
+#include <ATen/ops/zeros.h>
+
+#include <functional>
+#include <unordered_set>
+
+#include "backends/tensor_math.h"
+
+namespace fracopt::detail {
+namespace {
+
+/// What the next step would start from. The tensors are undefined unless the rule is fractional.
+struct Outlook {
+  ParamState state;
+  at::Tensor last_step = {};
+  std::function<at::Tensor()> factors = {};
+};
+
+Outlook outlook_of(const Method& method, const Options& options, const States& states,
+                   const at::Tensor& param) {
+  const ParamState* found = find_state(states, param);
+  ParamState state = found != nullptr ? *found : ParamState(param);
+  std::vector<int64_t> sizes = param.sizes().vec();
+  if (param.is_complex()) sizes.push_back(2);
+  const auto type = at::toOpMathType(c10::toRealValueType(param.scalar_type()));
+  for (size_t b = 0; b < method.rule_buffers; ++b) {
+    if (!state.buffers[b].defined())
+      state.buffers[b] = at::zeros(sizes, param.options().dtype(type));
+  }
+  History next = state.history;
+  const PackedScalars packed = method.advance(options, next);
+  Outlook outlook{state};
+  Rules::visit(method.rule, [&]<class Rule>(Rule) {
+    const auto element = element_with<double>(state.buffers);
+    const auto scalars = unpack<Rule, double>(packed);
+    if constexpr (requires { Rule::last_step(element, scalars); }) {
+      outlook.last_step = Rule::last_step(element, scalars);
+      outlook.factors = [scalars, last = outlook.last_step] {
+        return scalars.shared.template factor<TensorMath<double>>(last);
+      };
+    }
+  });
+  return outlook;
+}
+
+}  // namespace
+
+Position position_of(const at::Tensor& param, const Groups& groups) {
+  for (size_t group = 0; group < groups.size(); ++group) {
+    const auto& params = groups[group].params();
+    for (size_t index = 0; index < params.size(); ++index) {
+      if (params[index].is_same(param)) return {group, index};
+    }
+  }
+  TORCH_CHECK(false, "the tensor is not one of this optimizer's parameters");
+}
+
+StateSnapshot snapshot_of(const Method& method, const Groups& groups, const States& states,
+                          const at::Tensor& param) {
+  const size_t group = position_of(param, groups).group;
+  const auto [state, last_step, factors] =
+      outlook_of(method, method.checked_options(groups[group], group), states, param);
+  StateSnapshot snapshot;
+  snapshot.steps = state.history.steps;
+  if (last_step.defined()) snapshot.last_step = last_step.clone();
+  for (size_t b = 0; b < method.rule_buffers; ++b) {
+    if (state.buffers[b].is_same(last_step)) continue;
+    snapshot.buffers[method.buffers[b].name] = state.buffers[b].clone();
+  }
+  return snapshot;
+}
+
+double mean_factor_of(const Method& method, const Groups& groups, const States& states,
+                      size_t group) {
+  TORCH_CHECK(group < groups.size(), "there is no parameter group ", group);
+  const Options& options = method.checked_options(groups[group], group);
+  std::unordered_set<void*> seen;
+  double sum = 0;
+  int64_t count = 0;
+  for (const at::Tensor& param : groups[group].params()) {
+    if (!seen.insert(param.unsafeGetTensorImpl()).second) continue;
+    const Outlook outlook = outlook_of(method, options, states, param);
+    if (!outlook.factors) continue;
+    const at::Tensor factors = outlook.factors();
+    sum += factors.sum().item<double>();
+    count += factors.numel();
+  }
+  return count == 0 ? 1 : sum / static_cast<double>(count);
+}
+
+}  // namespace fracopt::detail
