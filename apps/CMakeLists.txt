@@ -11,11 +11,14 @@ function(add_app_library name)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_library(fracopt_${name} STATIC ${sources})
   target_link_libraries(fracopt_${name} PRIVATE nlohmann_json::nlohmann_json)
+  if(NOT FRACOPT_SANITIZE)
+    target_compile_options(fracopt_${name} PRIVATE "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
+  endif()
   fracopt_use_openmp(fracopt_${name})
 endfunction()
 
-# The command line, the file readers and the sweep runner, which every experiment links.
-add_app_library(sweep cli data sweep)
+# The command line and the sweep runner, which every experiment links.
+add_app_library(sweep cli sweep)
 target_include_directories(fracopt_sweep PUBLIC . "${PROJECT_SOURCE_DIR}/src")
 target_compile_definitions(fracopt_sweep PUBLIC FRACOPT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(fracopt_sweep
@@ -29,10 +32,11 @@ foreach(app ar bench linear mnist)
   target_link_libraries(fracopt_${app} PUBLIC fracopt_sweep)
   target_link_libraries(fracopt_app PRIVATE fracopt_${app})
 endforeach()
-# Beyond this, the compiler spends its time on library templates that are never hot.
-foreach(library sweep ar linear mnist)
-  target_compile_options(fracopt_${library} PRIVATE "$<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${FRACOPT_SANITIZE}>>>:-O2;-ftree-vectorize>")
-endforeach()
+target_sources(fracopt_sweep PRIVATE data/gzip_reader.cpp)
+target_sources(fracopt_linear PRIVATE data/libsvm.cpp)
+target_sources(fracopt_mnist PRIVATE data/idx.cpp data/image_folder.cpp)
+# More would only cost time to compile: the runner has no inner loop.
+target_compile_options(fracopt_sweep PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(fracopt_ar SYSTEM PRIVATE "${BOOST_TOKENIZER_INCLUDE_DIR}")
 
 # Each file in examples/ becomes a command of its own: spirals.cpp gives bin/spirals.

@@ -5,12 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "ar/ar.h"
-#include "bench/bench.h"
 #include "cli/errors.h"
-#include "cli/flags.h"
-#include "linear/linear.h"
-#include "mnist/mnist.h"
+#include "commands.h"
 
 namespace fracopt::app {
 namespace {

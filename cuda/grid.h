@@ -6,7 +6,6 @@
 #include <span>
 
 #include "kernel.h"
-#include "support.h"
 
 namespace fracopt::detail::cuda {
 
@@ -14,6 +13,15 @@ namespace fracopt::detail::cuda {
 inline constexpr int kShortTableBytes = 2048;
 // The limit on a kernel's arguments from driver 530 on.
 inline constexpr int kLongTableBytes = 32764;
+
+enum class Support : uint8_t { kNoKernel, kShortTables, kLongTables };
+
+/// `loads` is whether the runtime found code of ours for the card. `driver_version` is that of
+/// `cudaDriverGetVersion`, which is 12010 for driver 530.
+constexpr Support support_for(bool loads, int driver_version) {
+  if (!loads) return Support::kNoKernel;
+  return driver_version >= 12010 ? Support::kLongTables : Support::kShortTables;
+}
 
 /// A small model gets one pack a thread, to spread over the chip. A large one gets up to eight, so
 /// that finding a block's tensor costs little beside its work.

@@ -4,8 +4,7 @@
 
 #include <span>
 
-#include "backends/span.h"
-#include "support.h"
+#include "grid.h"
 
 namespace fracopt::detail::cuda {
 

@@ -1,5 +1,3 @@
-#include "ar/ar.h"
-
 #include <ATen/ops/eye.h>
 #include <ATen/ops/tensor.h>
 
@@ -12,6 +10,7 @@
 #include "ar/series_file.h"
 #include "cli/memory.h"
 #include "cli/numbers.h"
+#include "commands.h"
 
 namespace fracopt::app {
 namespace {

@@ -1,5 +1,3 @@
-#include "bench/bench.h"
-
 #include <ATen/Parallel.h>
 #include <c10/core/DeviceGuard.h>
 #include <torch/cuda.h>
@@ -12,6 +10,7 @@
 #include "cli/errors.h"
 #include "cli/memory.h"
 #include "cli/numbers.h"
+#include "commands.h"
 #include "optimizers/list.h"
 #include "sweep/files.h"
 #include "sweep/launcher.h"

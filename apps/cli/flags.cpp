@@ -14,7 +14,6 @@ namespace fracopt::app {
 namespace {
 
 using Flag = Flags::Flag;
-using Texts = std::vector<std::string>;
 
 void read(const Flag& /*flag*/, const std::string& text, bool& value) {
   TORCH_CHECK(text == "true" || text == "false", "'", text, "' is neither true nor false");
@@ -90,46 +89,6 @@ void Flags::section(std::string title) { section_ = std::move(title); }
 Flag& Flags::add(Flag flag) {
   flag.section = section_;
   return flags_.emplace_back(std::move(flag));
-}
-
-Flag& Flags::toggle(std::string name, std::string help, bool& value) {
-  return add({std::move(name), std::move(help), &value});
-}
-
-Flag& Flags::text(std::string name, std::string help, std::string& value) {
-  return add({std::move(name), std::move(help), &value});
-}
-
-Flag& Flags::integer(std::string name, std::string help, int64_t& value, int64_t min, int64_t max) {
-  return add({std::move(name), std::move(help), &value, kFinite, min, max});
-}
-
-Flag& Flags::number(std::string name, std::string help, double& value, const Range& range) {
-  return add({std::move(name), std::move(help), &value, range});
-}
-
-Flag& Flags::choice(std::string name, std::string help, std::string& value,
-                    std::vector<std::string> choices) {
-  return add({std::move(name), std::move(help), &value, kFinite, 0, 0, std::move(choices)});
-}
-
-Flag& Flags::integers(std::string name, std::string help, std::vector<int64_t>& values, int64_t min,
-                      int64_t max) {
-  return add({std::move(name), std::move(help), &values, kFinite, min, max});
-}
-
-Flag& Flags::numbers(std::string name, std::string help, std::vector<double>& values,
-                     const Range& range) {
-  return add({std::move(name), std::move(help), &values, range});
-}
-
-Flag& Flags::choices(std::string name, std::string help, std::vector<std::string>& values,
-                     std::vector<std::string> choices) {
-  return add({std::move(name), std::move(help), &values, kFinite, 0, 0, std::move(choices)});
-}
-
-Flag& Flags::texts(std::string name, std::string help, std::vector<std::string>& values) {
-  return add({std::move(name), std::move(help), &values});
 }
 
 bool Flags::parse(Arguments arguments) {

@@ -18,8 +18,10 @@ inline constexpr Range kFinite{-FLT_MAX, FLT_MAX, true, true, "finite"};
 /// A command's flags. Each is bound to a variable, whose present value is the default.
 class Flags {
  public:
+  using Text = const std::string&;
+  using Texts = std::vector<std::string>;
   using Variable = std::variant<bool*, int64_t*, double*, std::string*, std::vector<int64_t>*,
-                                std::vector<double>*, std::vector<std::string>*>;
+                                std::vector<double>*, Texts*>;
 
   struct Flag {
     std::string name;
@@ -55,23 +57,31 @@ class Flags {
   /// Starts a heading of `--help`.
   void section(std::string title);
 
-  Flag& toggle(std::string name, std::string help, bool& value);
-  Flag& text(std::string name, std::string help, std::string& value);
-  Flag& integer(std::string name, std::string help, int64_t& value, int64_t min, int64_t max);
-  Flag& number(std::string name, std::string help, double& value, const Range& range);
-  Flag& choice(std::string name, std::string help, std::string& value,
-               std::vector<std::string> choices);
+  Flag& toggle(Text name, Text help, bool& value) { return add({name, help, &value}); }
+  Flag& text(Text name, Text help, std::string& value) { return add({name, help, &value}); }
+  Flag& integer(Text name, Text help, int64_t& value, int64_t min, int64_t max) {
+    return add({name, help, &value, kFinite, min, max});
+  }
+  Flag& number(Text name, Text help, double& value, const Range& range) {
+    return add({name, help, &value, range});
+  }
+  Flag& choice(Text name, Text help, std::string& value, const Texts& choices) {
+    return add({name, help, &value, kFinite, 0, 0, choices});
+  }
 
   /// These take lists, such as `64,64`. Numbers may be ranges too, such as `0.6:1.4:0.1`.
-  Flag& integers(std::string name, std::string help, std::vector<int64_t>& values, int64_t min,
-                 int64_t max);
-  Flag& numbers(std::string name, std::string help, std::vector<double>& values,
-                const Range& range);
-  Flag& choices(std::string name, std::string help, std::vector<std::string>& values,
-                std::vector<std::string> choices);
+  Flag& integers(Text name, Text help, std::vector<int64_t>& values, int64_t min, int64_t max) {
+    return add({name, help, &values, kFinite, min, max});
+  }
+  Flag& numbers(Text name, Text help, std::vector<double>& values, const Range& range) {
+    return add({name, help, &values, range});
+  }
+  Flag& choices(Text name, Text help, Texts& values, const Texts& choices) {
+    return add({name, help, &values, kFinite, 0, 0, choices});
+  }
 
   /// May be given several times.
-  Flag& texts(std::string name, std::string help, std::vector<std::string>& values);
+  Flag& texts(Text name, Text help, Texts& values) { return add({name, help, &values}); }
 
   /// Sets the variables, or throws. Returns false if it printed the help instead.
   [[nodiscard]] bool parse(Arguments arguments);
@@ -79,11 +89,11 @@ class Flags {
   [[nodiscard]] bool given(const std::string& name) const;
   /// For flags that have no effect beside the others. One refuses any that was given, and the
   /// other says so and goes on. Names of flags that the command lacks are passed over.
-  void refuse(const std::vector<std::string>& names, const std::string& why) const;
-  void ignore(const std::vector<std::string>& names, const std::string& why) const;
-  [[nodiscard]] std::vector<std::string> in_section(const std::string& title) const;
+  void refuse(const Texts& names, Text why) const;
+  void ignore(const Texts& names, Text why) const;
+  [[nodiscard]] Texts in_section(Text title) const;
   /// The names of all flags but these.
-  [[nodiscard]] std::vector<std::string> others(const std::vector<std::string>& names) const;
+  [[nodiscard]] Texts others(const Texts& names) const;
   /// For a flag whose variable belongs to someone else, such as the grid's.
   template <class T>
   [[nodiscard]] const T& value(const std::string& name) const {

@@ -1,11 +1,10 @@
-#include "linear/linear.h"
-
 #include <chrono>
 #include <filesystem>
 
 #include "cli/errors.h"
 #include "cli/memory.h"
 #include "cli/numbers.h"
+#include "commands.h"
 #include "linear/fit.h"
 #include "linear/model_file.h"
 #include "linear/predict.h"

@@ -1,7 +1,7 @@
-#include "mnist/default_rates.h"
-
 #include <algorithm>
 #include <array>
+
+#include "mnist/training.h"
 
 namespace fracopt::app {
 namespace {

@@ -1,5 +1,3 @@
-#include "mnist/mnist.h"
-
 #include <cmath>
 #include <cstdlib>
 #include <iostream>
@@ -7,8 +5,8 @@
 
 #include "cli/memory.h"
 #include "cli/numbers.h"
+#include "commands.h"
 #include "mnist/checkpoint.h"
-#include "mnist/default_rates.h"
 #include "mnist/training.h"
 #include "sweep/experiment.h"
 

@@ -21,6 +21,8 @@ struct Recipe {
   [[nodiscard]] double bytes_per_run() const;
 };
 
+double default_mnist_rate(const std::string& optimizer, const Recipe& recipe);
+
 /// A batch of runs in progress. A step leaves everything on the device and waits for nothing.
 class Training {
  public:

@@ -173,7 +173,9 @@ BatchOptimizer::BatchOptimizer(std::span<const Run> runs,
 
 void BatchOptimizer::step() {
   ++steps_;
-  decay_baseline_rates();
+  for (size_t i = 0; i < decaying_rates_.size(); ++i) {
+    optimizer_->param_groups()[i].options().set_lr(decaying_rates_[i] / std::sqrt(steps_));
+  }
   if (average_) average_->update();
   optimizer_->step();
   if (scheduler_) scheduler_->step();
@@ -184,12 +186,6 @@ void BatchOptimizer::with_result(const std::function<void()>& read) {
   if (average_) average_->swap_in();
   read();
   if (average_) average_->swap_out();
-}
-
-void BatchOptimizer::decay_baseline_rates() {
-  for (size_t i = 0; i < decaying_rates_.size(); ++i) {
-    optimizer_->param_groups()[i].options().set_lr(decaying_rates_[i] / std::sqrt(steps_));
-  }
 }
 
 void BatchOptimizer::save(torch::serialize::OutputArchive& archive) const {

@@ -60,8 +60,6 @@ class BatchOptimizer {
   void load(torch::serialize::InputArchive& archive);
 
  private:
-  void decay_baseline_rates();
-
   std::unique_ptr<torch::optim::Optimizer> optimizer_;
   std::unique_ptr<ScheduledLR> scheduler_;
   std::unique_ptr<OrderScheduler> order_scheduler_;

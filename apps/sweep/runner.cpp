@@ -15,7 +15,7 @@
 #include "sweep/experiment.h"
 #include "sweep/grid.h"
 #include "sweep/rate_search.h"
-#include "sweep/summary.h"
+#include "sweep/tables.h"
 #include "sweep/workers.h"
 
 namespace fracopt::app {

@@ -1,5 +1,3 @@
-#include "sweep/summary.h"
-
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
@@ -9,6 +7,7 @@
 
 #include "cli/numbers.h"
 #include "sweep/standing.h"
+#include "sweep/tables.h"
 #include "sweep/workers.h"
 
 namespace fracopt::app {

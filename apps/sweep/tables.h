@@ -23,6 +23,9 @@ std::vector<Result> load_results(const ResultsFolder& folder,
 void write_results(std::ostream& out, const Config& config, const std::vector<Result>& results,
                    const std::vector<std::string>& columns);
 
+/// Prints a table with a row for each setting, over its seeds.
+void print_summary(std::ostream& out, const Config& config, const std::vector<Result>& results);
+
 /// Writes curves.csv, holding one batch at a time.
 void write_curves(std::ostream& out, const Config& config, const ResultsFolder& folder,
                   const std::vector<PlannedBatch>& batches);

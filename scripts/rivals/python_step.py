@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
 """Times fracopt's Python step beside pure-PyTorch forms of the same rule, taking turns in one run.
 
-The PyPI packages fracgrad and adancfgd join in where they are installed and run. Their rules differ
-from ours, so they are shown but are not part of the ratio.
+The PyPI package adancfgd joins in where it is installed. Its rule differs
+from ours, so it is shown but is not part of the ratio.
 """
 
 import argparse
-import importlib
+import importlib.util
 import math
 import statistics
 import time
@@ -66,12 +66,6 @@ def compiled_by_tensor() -> Callable[[list[Tensor], list[Tensor], list[Tensor]],
     return step
 
 
-def fracgrad(params: list[Tensor]) -> Step:
-    package = importlib.import_module("FracGrad")
-    step: Step = package.SGD(params, operator=package.fractional(ORDER), lr=RATE).step
-    return step
-
-
 def adancfgd(params: list[Tensor]) -> Step:
     step: Step = importlib.import_module("adancfgd").AdaFGD(params, lr=RATE, alpha=ORDER).step
     return step
@@ -115,11 +109,8 @@ def measure(model: str, turns: int, whole_graph: bool) -> None:
         for weight, param in zip(weights[-4:], params[-4:], strict=True):
             torch.testing.assert_close(weight, param.detach(), rtol=1e-4, atol=0)
     print(f"{model}: {sum(map(torch.numel, params)):,} elements, {torch.get_num_threads()} threads")
-    for package in (fracgrad, adancfgd):
-        try:
-            steps[package.__name__] = warmed_up(package(with_gradients(gradients)))
-        except Exception as error:  # whatever another's code may raise
-            print(f"  {package.__name__} does not run: {type(error).__name__}: {error}")
+    if importlib.util.find_spec("adancfgd"):
+        steps["adancfgd"] = warmed_up(adancfgd(with_gradients(gradients)))
 
     seconds = time_in_turns(steps, turns)
     medians = {name: statistics.median(values) for name, values in seconds.items()}

@@ -4,7 +4,9 @@
 
 namespace fracopt::app {
 
-/// `fracopt linear`. Returns the process's exit status.
+int run_ar(Arguments arguments);
+int run_bench(Arguments arguments);
 int run_linear(Arguments arguments);
+int run_mnist(Arguments arguments);
 
 }  // namespace fracopt::app
