@@ -53,6 +53,7 @@ const std::vector<Listed>& optimizer_list() {
       listed<FracMomentum, MomentumRule>(
           "FracMomentum", "SGD on a bias-corrected moving average of the fractional gradient h."),
       listed<FracAdam, AdamRule>("FracAdam", "Adam on the fractional gradient h."),
+      listed<FracAdamW, AdamRule>("FracAdamW", "AdamW on the fractional gradient h."),
       listed<SGDE, SgdeRule>(
           "SGDE", "w ← w − lr / t^lr_power · g, then a projection on any radius.", &kProjection),
       listed<SGDER, SgderRule>("SGDER",

@@ -19,6 +19,7 @@ Expectations expectations_of(const std::string& name) {
       {"FracAdagrad", {oracle_adagrad, 2, {{"order", 0.7}}}},
       {"FracMomentum", {oracle_momentum, 1, {{"order", 1.3}}}},
       {"FracAdam", {oracle_adam, 2, {{"order", 1.4}}}},
+      {"FracAdamW", {oracle_adam, 2, {{"order", 1.1}, {"weight_decay", 0}}}},
       {"SGDE", {oracle_sgde, 0, {{"lr_power", 0.5}}}},
       {"SGDER", {oracle_sgder, 1, {{"regularization", 2}}}},
       {"ASG", {oracle_asg, 2, {}}},
