@@ -8,6 +8,7 @@
 #include "commands.h"
 #include "mnist/checkpoint.h"
 #include "mnist/training.h"
+#include "mnist/use.h"
 #include "sweep/experiment.h"
 
 namespace fracopt::app {
@@ -22,7 +23,9 @@ constexpr const char* kExamples =
   fracopt mnist --data DIR --optimizer frac-sgd,adam --order 0.8,1,1.2 --lr auto --seeds 5
   fracopt mnist --data DIR --activation relu --loss cross-entropy --schedule cosine --warmup 30
   fracopt mnist --data DIR --epochs 20 --checkpoint model.ckpt
-  fracopt mnist --data DIR --evaluate model.ckpt)";
+  fracopt mnist --data DIR --evaluate model.ckpt
+  fracopt mnist --model model.ckpt --predict my-digit.png
+  fracopt mnist --model model.ckpt --export weights.pt)";
 
 class Mnist final : public Experiment {
  public:
@@ -59,9 +62,30 @@ class Mnist final : public Experiment {
         .incidental();
     flags.text("evaluate", "Score this checkpoint on the test images, and train nothing", evaluate_)
         .incidental();
+
+    flags.section("Trained network");
+    flags.text("model", "A checkpoint, for --predict or --export", model_).incidental();
+    flags
+        .texts("predict",
+               "Classify this PNG or JPEG file, or those in this folder; may be repeated",
+               pictures_)
+        .incidental();
+    flags.text("export", "Write the weights to this file, for a torch.nn.Sequential", export_)
+        .incidental();
   }
 
   bool run_instead(const Context& context) override {
+    if (!model_.empty() || !pictures_.empty() || !export_.empty()) {
+      TORCH_CHECK(
+          !model_.empty() && pictures_.empty() != export_.empty(),
+          "give --model with either --predict or --export; to write a model, give --checkpoint");
+      context.flags.refuse(context.flags.others({"model", "predict", "export", "threads"}),
+                           "does not apply to --model");
+      const auto model = SavedModel::load(model_, c10::kCPU);
+      TORCH_CHECK(model.network.finite().item<bool>(), model_, ": its run has diverged");
+      export_.empty() ? print_classes(model, pictures_) : export_weights(model, export_);
+      return true;
+    }
     if (evaluate_.empty()) return false;
     TORCH_CHECK(checkpoint_.empty(), "give --checkpoint or --evaluate, not both");
     context.flags.ignore(
@@ -206,6 +230,9 @@ class Mnist final : public Experiment {
   std::string checkpoint_;
   int64_t checkpoint_every_ = 1000;
   std::string evaluate_;
+  std::string model_;
+  std::vector<std::string> pictures_;
+  std::string export_;
   const Flags* flags_ = nullptr;
   Recipe recipe_;
   Dataset data_;

@@ -136,9 +136,9 @@ at::Tensor Networks::evaluate(const Examples& examples) const {
   const int64_t chunk = examples.images.is_cpu() ? 192 : kMostEvaluatedAtOnce;
   auto totals = at::zeros({size(), 2}, examples.images.options().dtype(at::kDouble));
   for (int64_t first = 0; first < examples.size(); first += chunk) {
-    const auto logits = forward(examples.images.slice(0, first, first + chunk).unsqueeze(0)).back();
+    const auto outputs = logits(examples.images.slice(0, first, first + chunk));
     const auto labels = examples.labels.slice(0, first, first + chunk).unsqueeze(0);
-    totals.add_(judge(architecture_.loss, logits, labels, false).scores);
+    totals.add_(judge(architecture_.loss, outputs, labels, false).scores);
   }
   return totals.cpu().div_(examples.size());
 }

@@ -46,6 +46,11 @@ class Networks {
   /// Returns [network, 2], in float64 on the CPU: the accuracy and the mean loss.
   [[nodiscard]] at::Tensor evaluate(const Examples& examples) const;
 
+  /// [network, class, example], for `images` of [example, pixel].
+  [[nodiscard]] at::Tensor logits(const at::Tensor& images) const {
+    return forward(images.unsqueeze(0)).back();
+  }
+
   /// Whether each network's parameters are all finite, on the CPU.
   [[nodiscard]] at::Tensor finite() const;
 

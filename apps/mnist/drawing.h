@@ -1,0 +1,12 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace fracopt::app {
+
+/// Makes a picture of one digit look like MNIST's: light on black, and of this size in bytes.
+/// Unless it has that size already, the ink is fitted into 20 of every 28 pixels and centred by its
+/// mass.
+at::Tensor like_mnist(const at::Tensor& picture, at::IntArrayRef size);
+
+}  // namespace fracopt::app
