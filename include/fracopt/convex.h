@@ -49,7 +49,7 @@ class SGDEROptions : public StepOptions<SGDEROptions> {
   FRACOPT_OPTION(SGDEROptions, double, regularization);
 
  public:
-  /// Starts with `regularization` at `1 / lr`, the pair for which the method's bound holds.
+  /// Unless it is set, a group's `regularization` is `1 / lr`, for which the method's bound holds.
   SGDEROptions(double lr) : StepOptions(lr), regularization_(lr > 0 ? 1 / lr : 0) {}
 
   /// `λ = 4G / (B·√(T + 1))`.

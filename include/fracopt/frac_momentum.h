@@ -8,6 +8,9 @@ class FracMomentumOptions : public PaperOptions<FracMomentumOptions> {
   /// Step k keeps `momentum / k^momentum_power` of the moving average.
   FRACOPT_OPTION(FracMomentumOptions, double, momentum) = 0.9;
   FRACOPT_OPTION(FracMomentumOptions, double, momentum_power) = 0;
+  /// Takes `m ← β · m + h` and `θ ← θ − lr · m`, as LibTorch's SGD does, so that its rates carry
+  /// over.
+  FRACOPT_OPTION(FracMomentumOptions, bool, sum_momentum) = false;
 
  public:
   FracMomentumOptions(double lr) : PaperOptions(lr) {}
@@ -22,6 +25,8 @@ class FracMomentumOptions : public PaperOptions<FracMomentumOptions> {
     PaperOptions::visit(visitor);
     visitor.number("momentum", momentum_, kBelowOne);
     visitor.number("momentum_power", momentum_power_, kNonNegative);
+    visitor.since(2, 0);
+    visitor.flag("sum_momentum", sum_momentum_);
   }
 };
 

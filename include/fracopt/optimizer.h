@@ -36,13 +36,18 @@ class Optimizer : public torch::optim::Optimizer {
 
   at::Tensor step(LossClosure closure = nullptr) override;
 
-  /// Adds a group and takes its options whole. Call it on this class: LibTorch's function of the
-  /// same name is not virtual and drops the options, so `step()` refuses a group added that way.
+  /// Adds a group, which inherits the options that it did not set. Call it on this class:
+  /// LibTorch's function of the same name is not virtual and may drop the options, so `step()`
+  /// refuses a group added that way.
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   void add_param_group(const torch::optim::OptimizerParamGroup& group);
 
   void save(torch::serialize::OutputArchive& archive) const override;
   void load(torch::serialize::InputArchive& archive) override;
+
+  /// Goes on from LibTorch's Adam, AdamW, Adagrad or SGD, whose groups and parameters must match
+  /// ours. It copies their state and options; options that they lack, such as `order`, stay.
+  void import_state(const torch::optim::Optimizer& stock);
 
   /// Forgets all state, or one parameter's. The options stay.
   void reset_state();
@@ -60,7 +65,11 @@ class Optimizer : public torch::optim::Optimizer {
  private:
   void append(const torch::optim::OptimizerParamGroup& group);
 
+  /// Lets the groups that did not come through `append` inherit too.
+  void adopt_new_groups();
+
   std::unique_ptr<detail::Driver> driver_;
+  size_t groups_seen_ = 0;
 };
 
 /// Gives an optimizer its two constructors, from parameters and from parameter groups.

@@ -2,10 +2,12 @@
 
 #include <torch/optim/optimizer.h>
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 namespace fracopt {
 
@@ -59,9 +61,26 @@ class Options : public torch::optim::OptimizerOptions {
   /// The numeric option of this name, or null if there is none.
   [[nodiscard]] double* find(std::string_view name);
 
+  /// Whether the option's setter was called, which keeps a group from inheriting it.
+  [[nodiscard]] bool was_set(std::string_view name) const {
+    return std::ranges::count(set_, name.substr(0, name.find('['))) > 0;
+  }
+  /// The rate that the constructor was given, from which some defaults follow.
+  [[nodiscard]] double constructed_lr() const { return constructed_lr_; }
+
  protected:
+  explicit Options(double lr = 0) : constructed_lr_(lr) {}
+
+  void mark_set(std::string_view name) {
+    if (!was_set(name)) set_.push_back(name);
+  }
+
   /// Refuses values that are each in range, but not together.
   virtual void check_together() const {}
+
+ private:
+  double constructed_lr_;
+  std::vector<std::string_view> set_;
 };
 
 /// Declares an option as LibTorch does, but its setter returns `Self`, the most derived type.
@@ -69,6 +88,7 @@ class Options : public torch::optim::OptimizerOptions {
  public:                                           \
   auto name(Type value) -> decltype(auto) {        \
     name##_ = value;                               \
+    this->mark_set(#name);                         \
     return static_cast<Self&>(*this); /* NOLINT */ \
   }                                                \
   const Type& name() const { return name##_; }     \
@@ -97,7 +117,7 @@ class StepOptions : public Options {
   }
 
  protected:
-  explicit StepOptions(double lr) : lr_(lr) {}
+  explicit StepOptions(double lr) : Options(lr), lr_(lr) {}
 };
 
 /// The options that all fractional optimizers share. See docs/optimizers.md.

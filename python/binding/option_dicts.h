@@ -45,7 +45,6 @@ class OptionDicts {
     for_each_option(options, [&](std::string_view name, auto& value) {
       convert(value_in(dict, *entry++), name, value);
     });
-    with_value_errors([&] { options.check(); });
   }
 
   [[nodiscard]] py::dict write(Options& options) const {

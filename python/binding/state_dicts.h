@@ -4,6 +4,7 @@
 
 #include <torch/csrc/autograd/python_variable.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "dicts.h"
@@ -15,24 +16,49 @@ namespace fracopt::python {
 inline void check_unwrapped(const at::Tensor& tensor, const char* role, detail::Position position) {
   TORCH_CHECK_TYPE(!tensor.key_set().has(c10::DispatchKey::Python), role, position, " is a ",
                    Py_TYPE(py::cast(tensor).ptr())->tp_name,
-                   "; fracopt steps ordinary tensors, and parameters that were DTensors when they "
-                   "were given to the optimizer");
+                   "; fracopt steps ordinary tensors and DTensors");
 }
 
-/// Converts one method's states from and to dicts.
+/// Converts one method's states from and to dicts. A state's numbers are the `fields` of its
+/// "step", since other libraries take every other entry for a tensor of the parameter's shape.
 class StateDicts {
  public:
   explicit StateDicts(const detail::Method& method) : method_(&method) {
     detail::ParamState model((at::Tensor()));
-    visit_fields(model, method, KeyCollector{keys_});
+    visit_history(model.history, KeyCollector{number_keys_});
+    visit_tensors(model, method, KeyCollector{tensor_keys_});
+  }
+
+  /// Whether the dict has anything of ours. It may hold only a wrapper's entries.
+  [[nodiscard]] bool has_state(const py::dict& dict) const {
+    return lookup(dict, step_key_) || std::ranges::any_of(tensor_keys_, [&](const py::str& key) {
+             return static_cast<bool>(lookup(dict, key));
+           });
   }
 
   void read(const py::dict& dict, detail::Position position, detail::ParamState& state) const {
-    visit_fields(state, *method_, Reader{dict, keys_.data(), position});
+    const py::object step = Reader{dict, &step_key_, position}.next("step");
+    if (!step.is(last_step_)) {
+      TORCH_CHECK_VALUE(py::isinstance(step, step_type_), "'step' in the state of ", position,
+                        " is not fracopt's. To go on from another optimizer, use load_state_dict; "
+                        "to start afresh, reset_state");
+      const py::dict fields = step.attr("fields");
+      visit_history(state.history, Reader{fields, number_keys_.data(), position});
+      last_step_ = step, last_history_ = state.history;
+    }
+    state.history = last_history_;
+    visit_tensors(state, *method_, Reader{dict, tensor_keys_.data(), position});
   }
 
   void write(detail::ParamState& state, const py::dict& dict) const {
-    visit_fields(state, *method_, Writer{dict, keys_.data()});
+    if (!last_step_ || state.history != last_history_) {
+      const py::dict fields;
+      visit_history(state.history, Writer{fields, number_keys_.data()});
+      last_step_ = step_type_(state.history.steps), last_history_ = state.history;
+      last_step_.attr("fields") = fields;
+    }
+    dict[step_key_] = last_step_;
+    visit_tensors(state, *method_, Writer{dict, tensor_keys_.data()});
   }
 
  private:
@@ -97,7 +123,12 @@ class StateDicts {
   };
 
   const detail::Method* method_;
-  std::vector<py::str> keys_;
+  std::vector<py::str> number_keys_, tensor_keys_;
+  py::str step_key_ = key_for("step");
+  py::object step_type_ = py::module_::import("fracopt._step").attr("Step");
+  // Most parameters have taken the same steps, and share one object.
+  mutable py::object last_step_;
+  mutable detail::History last_history_;
 };
 
 }  // namespace fracopt::python

@@ -10,6 +10,7 @@
 #include "option_dicts.h"
 #include "state/format.h"
 #include "state/inspection.h"
+#include "state/stock.h"
 #include "state_dicts.h"
 #include "step/driver.h"
 
@@ -57,19 +58,23 @@ class Stepper {
   /// What makes a step need the whole group at once, or null.
   [[nodiscard]] const char* reduction(const py::dict& group) const {
     const detail::Method& method = kind_->method;
-    return method.reduction != nullptr && reduces(method, *options_of(group))
+    return method.reduction != nullptr && reduces(method, *options_of(group, Values::kAny))
                ? method.reduction->subject
                : nullptr;
   }
 
   /// A group's options as plain Python values.
-  [[nodiscard]] py::dict checked_options(const py::dict& group) const {
-    return option_dicts_.write(*options_of(group));
+  [[nodiscard]] py::dict plain_options(const py::dict& group) const {
+    return option_dicts_.write(*options_of(group, Values::kAny));
   }
 
-  /// Refuses options, parameters and state that a step would refuse, gradients aside.
+  void check_options(const py::dict& group) const {
+    std::ignore = options_of(group, Values::kValid);
+  }
+
+  /// Refuses parameters and state that a step would refuse, gradients aside.
   void check(const py::list& groups, const py::dict& state) const {
-    const Contents contents = read(groups, state);
+    const Contents contents = read(groups, state, Values::kAny);
     detail::Aliasing().check(contents.groups);
     for (const Slot& slot : contents.slots) {
       const at::Tensor& param = THPVariable_Unpack(slot.param.ptr());
@@ -88,12 +93,13 @@ class Stepper {
       const py::gil_scoped_release other_threads_run;
       driver_.step(contents.groups, contents.states);
     }
-    for (Slot& slot : contents.slots) {
-      auto* found = detail::find_state(contents.states, THPVariable_Unpack(slot.param.ptr()));
-      if (found == nullptr) continue;
-      if (!slot.entry) state[slot.param] = slot.entry = py::dict();
-      state_dicts_.write(*found, py::reinterpret_borrow<py::dict>(slot.entry));
-    }
+    write(contents, state);
+  }
+
+  void adopt_stock_state(const py::list& groups, const py::dict& state) const {
+    Contents contents = read(groups, state, Values::kAny);
+    detail::adopt_stock_states(kind_->method, contents.groups, contents.states);
+    write(contents, state);
   }
 
   [[nodiscard]] py::tuple inspect(const py::list& groups, const py::dict& state,
@@ -124,13 +130,27 @@ class Stepper {
     std::vector<Slot> slots;
   };
 
-  [[nodiscard]] std::unique_ptr<Options> options_of(const py::dict& group) const {
+  /// Only a step needs valid values; a scheduler may leave a rate that no step will use.
+  enum class Values : uint8_t { kAny, kValid };
+
+  [[nodiscard]] std::unique_ptr<Options> options_of(const py::dict& group, Values values) const {
     std::unique_ptr<Options> options = kind_->defaults(0);
     option_dicts_.read(group, *options);
+    if (values == Values::kValid) with_value_errors([&] { options->check(); });
     return options;
   }
 
-  [[nodiscard]] Contents read(const py::list& groups, const py::dict& state) const {
+  void write(Contents& contents, const py::dict& state) const {
+    for (Slot& slot : contents.slots) {
+      auto* found = detail::find_state(contents.states, THPVariable_Unpack(slot.param.ptr()));
+      if (found == nullptr) continue;
+      if (!slot.entry) state[slot.param] = slot.entry = py::dict();
+      state_dicts_.write(*found, py::reinterpret_borrow<py::dict>(slot.entry));
+    }
+  }
+
+  [[nodiscard]] Contents read(const py::list& groups, const py::dict& state,
+                              Values values = Values::kValid) const {
     Contents contents;
     contents.groups.reserve(groups.size());
     contents.states.reserve(state.size());
@@ -144,7 +164,7 @@ class Stepper {
         const detail::Position position{contents.groups.size(), params.size()};
         params.push_back(read_param(param, position, state, contents));
       }
-      contents.groups.emplace_back(std::move(params), options_of(group));
+      contents.groups.emplace_back(std::move(params), options_of(group, values));
     }
     return contents;
   }
@@ -160,7 +180,7 @@ class Stepper {
     if (!entry) return param;
     TORCH_CHECK_TYPE(PyDict_Check(entry.ptr()), "the state of ", position, " is not a dict");
     const auto dict = py::reinterpret_borrow<py::dict>(entry);
-    if (dict.empty()) return param;
+    if (!state_dicts_.has_state(dict)) return param;
     auto loaded = std::make_unique<detail::ParamState>(param);
     state_dicts_.read(dict, position, *loaded);
     contents.states[param.unsafeGetTensorImpl()] = std::move(loaded);

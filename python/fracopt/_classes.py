@@ -40,8 +40,13 @@ class _WithBounds(Optimizer):
         `distance` bounds how far the optimum lies from the starting weights, and `gradient_norm`
         the norm of a group's gradient. SGDER needs `total_steps`, SGDE may have it, and ASG not.
         """
-        preset = native.STEPPERS[cls._name]().from_bounds(distance, gradient_norm, total_steps)
-        return cls(params, **preset | options)
+        stepper = native.STEPPERS[cls._name]()
+        preset = stepper.from_bounds(distance, gradient_norm, total_steps)
+        usual = stepper.defaults(preset["lr"])
+        chosen = {
+            name: value for name, value in preset.items() if name == "lr" or value != usual[name]
+        }
+        return cls(params, **chosen | options)
 
 
 def _make_class(name: str) -> type:

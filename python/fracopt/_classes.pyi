@@ -36,6 +36,7 @@ class FracAdagradOptions(FracSGDOptions, total=False):
 class FracMomentumOptions(FracSGDOptions, total=False):
     momentum: float
     momentum_power: float
+    sum_momentum: bool
 
 class FracAdamOptions(FracOptions, total=False):
     betas: tuple[float, float]
@@ -73,6 +74,11 @@ class FracMomentum(_WithPaper):
 
 class FracAdam(Optimizer):
     def __init__(self, params: ParamsT, lr: _Rate, **options: Unpack[FracAdamOptions]) -> None: ...
+
+class FracAdamW(Optimizer):
+    def __init__(
+        self, params: ParamsT, lr: _Rate = ..., **options: Unpack[FracAdamOptions]
+    ) -> None: ...
 
 class SGDE(_WithBounds):
     def __init__(self, params: ParamsT, lr: _Rate, **options: Unpack[SGDEOptions]) -> None: ...

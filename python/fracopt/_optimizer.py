@@ -1,6 +1,7 @@
 """The torch.optim.Optimizer that all of fracopt's optimizers are."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, overload
 
@@ -15,15 +16,11 @@ from torch.optim.optimizer import (
     _global_optimizer_pre_hooks,
 )
 
-from . import _stamp
+from . import _stamp, _state_dicts, _torch_options
 from ._extension import native
-from ._shards import LocalView, gatherable, is_distributed
+from ._shards import LocalView, is_distributed
 
 Loss = TypeVar("Loss")
-
-# What a new group may hold beside options: labels, and the notes of torch's rate schedulers.
-_OTHER_GROUP_KEYS = {"params", "param_names", "name", _stamp.KEY}
-_OTHER_GROUP_KEYS |= {"initial_lr", "max_lr", "min_lr", "swa_lr", "base_momentum", "max_momentum"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +47,7 @@ class Optimizer(torch.optim.Optimizer):
     """
 
     _name: ClassVar[str]
+    _given: frozenset[str] = frozenset()
     _is_built = True
     _is_distributed = False
 
@@ -57,25 +55,26 @@ class Optimizer(torch.optim.Optimizer):
         self, params: ParamsT, lr: float | Tensor | None = None, **options: object
     ) -> None:
         self._bind()
-        defaults = self._stepper.defaults(lr)
-        if unknown := self._describe_unknown(options, defaults):
-            raise TypeError(unknown)
+        usual = self._stepper.defaults(lr)
+        if unknown := [
+            name
+            for name, value in options.items()
+            if name not in usual and not _torch_options.is_harmless(name, value)
+        ]:
+            raise TypeError(_torch_options.describe_unknown(self._name, unknown, usual))
+        # The caller's own objects, so that a tensor can change in place.
+        given = {name: value for name, value in options.items() if name in usual}
+        defaults = usual | given | ({} if lr is None else {"lr": lr})
+        self._stepper.check_options(defaults)
+        self._given = frozenset(given)
         # One check of all groups at the end; one for each group would take quadratic time.
         self._is_built = False
-        super().__init__(params, self._stepper.checked_options({**defaults, **options}))
+        super().__init__(params, defaults)
         self._is_built = True
         self._check()
 
     def _bind(self) -> None:
         self._stepper = native.STEPPERS[self._name]()
-
-    def _describe_unknown(self, names: Iterable[str], options: Mapping[str, object]) -> str | None:
-        unknown = ", ".join(repr(name) for name in names if name not in options)
-        return (
-            f"{self._name} has no option {unknown}; it has {', '.join(options)}"
-            if unknown
-            else None
-        )
 
     def _params(self) -> Iterable[Tensor]:
         return (param for group in self.param_groups for param in group["params"])
@@ -93,15 +92,27 @@ class Optimizer(torch.optim.Optimizer):
         _stamp.upgrade(state, self._stepper.upgrade)
         super().__setstate__(state)
         del self.defaults["differentiable"]  # which torch adds, but is no option here
+        for entry in self.state.values():
+            _state_dicts.revive(entry)
         self._is_distributed = any(map(is_distributed, self._params()))
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
+        unset = [name for name in self.defaults if name not in {*param_group, *self._given, "lr"}]
         super().add_param_group(param_group)
         try:
-            names = (name for name in param_group if name not in _OTHER_GROUP_KEYS)
-            if unknown := self._describe_unknown(names, self.defaults):
-                raise ValueError(f"{unknown}. Put data of your own in the group after adding it")
-            param_group.update(self._stepper.checked_options(param_group))
+            _torch_options.check_group(self._name, param_group, self._stepper.defaults(0))
+            # A default that follows from the rate, as SGDER's regularization, follows the group's.
+            usual, own = (
+                self._stepper.defaults(each["lr"]) for each in (self.defaults, param_group)
+            )
+            param_group.update(
+                {
+                    name: own[name]
+                    for name in unset
+                    if name in own and param_group[name] == usual[name]
+                }
+            )
+            self._stepper.check_options(param_group)
             if self._is_built:
                 self._check()
         except BaseException:
@@ -135,13 +146,19 @@ class Optimizer(torch.optim.Optimizer):
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
-        if self._is_distributed:
-            with torch.no_grad():
-                view = self._view(with_gradients=True)
-                self._stepper.step(view.groups, view.state)
-                view.write_back()
-        else:
-            self._stepper.step(self.param_groups, self.state)
+        if not self._is_distributed:
+            try:
+                self._stepper.step(self.param_groups, self.state)
+                return loss
+            except TypeError:
+                # Accelerate swaps DTensors into the groups. Looking for them first would cost time.
+                self._is_distributed = any(map(is_distributed, self._params()))
+                if not self._is_distributed:
+                    raise
+        with torch.no_grad():
+            view = self._view(with_gradients=True)
+            self._stepper.step(view.groups, view.state)
+            view.write_back()
         return loss
 
     _watched_step = _disable_dynamo(torch.optim.Optimizer.profile_hook_step(_step))
@@ -150,27 +167,54 @@ class Optimizer(torch.optim.Optimizer):
         """As in torch.optim, it shares the state's tensors; `copy.deepcopy` it to keep a copy."""
 
         def finish(_: torch.optim.Optimizer, state_dict: StateDict) -> None:
-            state_dict["state"] = {key: gatherable(e) for key, e in state_dict["state"].items()}
+            state = state_dict["state"]
+            state_dict["state"] = {key: _state_dicts.to_stored(state[key]) for key in state}
+            has_state = any(map(_state_dicts.has_state, state.values()))
             for group in state_dict["param_groups"]:
-                group.update(self._stepper.checked_options(group))
-                group[_stamp.KEY] = _stamp.make(self._name, any(self.state.values()))
+                # NumPy's numbers would not load with weights_only. A save never fails over a value.
+                with suppress(TypeError, ValueError):
+                    plain = self._stepper.plain_options(group)
+                    group.update({k: v for k, v in plain.items() if not torch.is_tensor(group[k])})
+                group[_stamp.KEY] = _stamp.make(self._name, has_state)
 
         with self.register_state_dict_post_hook(finish, prepend=True):
             return super().state_dict()
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        """Copies the state to its parameters' devices, and keeps its precision."""
+        """Copies the state to its parameters' devices, and keeps its precision.
+
+        It also takes the state dict of the ordinary form of this optimizer in torch.optim. Options
+        that that one lacks, such as `order`, then stay as they are.
+        """
         before = {"param_groups": self.param_groups, "state": self.state}
+        is_stock = False
 
         def seal(_: torch.optim.Optimizer, loaded: StateDict) -> StateDict:
-            _stamp.check(loaded, self._name)
-            return loaded | {"state": {key: _Sealed(e) for key, e in loaded["state"].items()}}
+            nonlocal is_stock
+            if is_stock := _state_dicts.is_stock(loaded, self._name):
+                loaded = self._from_stock(loaded)
+            else:
+                _stamp.check(loaded, self._name)
+            listed = {key for group in loaded["param_groups"] for key in group["params"]}
+            return loaded | {
+                "state": {
+                    key: _Sealed(e) if key in listed else e for key, e in loaded["state"].items()
+                }
+            }
 
         def unseal(_: torch.optim.Optimizer) -> None:
             try:
                 for param, sealed in self.state.items():
-                    self.state[param] = _copy_for(param, sealed.entry)
+                    if isinstance(param, int):
+                        raise ValueError(f"none of its groups lists the state dict's entry {param}")
+                    if isinstance(sealed, _Sealed):
+                        self.state[param] = _state_dicts.copy_to(param, sealed.entry)
+                        _state_dicts.revive(self.state[param])
                 self._check()
+                if is_stock:
+                    view = self._view()
+                    self._stepper.adopt_stock_state(view.groups, view.state)
+                    view.write_back()
             except BaseException:
                 self.__dict__.update(before)
                 raise
@@ -182,6 +226,18 @@ class Optimizer(torch.optim.Optimizer):
             self.register_load_state_dict_post_hook(unseal, prepend=True),
         ):
             super().load_state_dict(state_dict)
+
+    def _from_stock(self, stock: StateDict) -> StateDict:
+        if len(stock["param_groups"]) != len(self.param_groups):
+            raise ValueError("the state dict has a different number of parameter groups")
+        options = self._stepper.defaults(0)
+        pairs = zip(stock["param_groups"], self.param_groups, strict=True)
+        return {
+            "param_groups": [
+                _state_dicts.group_from_stock(*pair, self._name, options) for pair in pairs
+            ],
+            "state": {key: _state_dicts.entry_from_stock(e) for key, e in stock["state"].items()},
+        }
 
     def reset_state(self, param: Tensor | None = None) -> None:
         """Forgets all state, or one parameter's. The options stay."""
@@ -202,12 +258,3 @@ class Optimizer(torch.optim.Optimizer):
         """The mean of `(last_step + delta)^(1 - order)` over a group's elements on this rank."""
         view = self._view()
         return self._stepper.mean_fractional_factor(view.groups, view.state, group)
-
-
-def _copy_for(param: object, entry: dict[str, Any]) -> dict[str, Any]:
-    if not isinstance(param, Tensor):
-        raise ValueError(f"the state dict has state for {param!r}, which none of its groups lists")
-    return {
-        name: value.detach().to(param.device, copy=True) if isinstance(value, Tensor) else value
-        for name, value in entry.items()
-    }

@@ -72,16 +72,6 @@ class LocalView:
                 torch.autograd.graph.increment_version(param)
 
 
-def gatherable(entry: dict[str, Any]) -> dict[str, Any]:
-    """Widens a sharded int16 residual, a type that Gloo cannot gather. A step narrows it again."""
-    widened = {
-        name: value.int()
-        for name, value in entry.items()
-        if is_dtensor(value) and value.dtype == torch.int16
-    }
-    return entry | widened if widened else entry
-
-
 def _shard_of(param: Tensor, with_gradient: bool) -> Tensor:
     if not is_dtensor(param):
         return param
@@ -122,6 +112,12 @@ def _whole_value(local: object, previous: object, param: Tensor) -> object:
     # The state of a complex parameter has one more dimension.
     model = torch.empty_strided(param.shape, param.stride(), dtype=param.dtype, device="meta")
     model = torch.view_as_real(model) if param.is_complex() else model
-    return DTensor.from_local(
-        local, param.device_mesh, param.placements, shape=model.shape, stride=model.stride()
+    # Given the shard itself, from_local would move offloaded state to the mesh's device.
+    outline = DTensor.from_local(
+        local.to("meta"),
+        param.device_mesh,
+        param.placements,
+        shape=model.shape,
+        stride=model.stride(),
     )
+    return DTensor(local, outline._spec, requires_grad=False)

@@ -7,12 +7,17 @@ from collections.abc import Callable
 from typing import Any
 
 from ._extension import native
+from ._state_dicts import has_state
 
 KEY = "fracopt"
 
 
-def make(optimizer: str, has_state: bool = False) -> dict[str, Any]:
-    return {"optimizer": optimizer, "format_version": native.FORMAT_VERSION, "has_state": has_state}
+def make(optimizer: str, with_state: bool = False) -> dict[str, Any]:
+    return {
+        "optimizer": optimizer,
+        "format_version": native.FORMAT_VERSION,
+        "has_state": with_state,
+    }
 
 
 def upgrade(stored: dict[str, Any], add_options: Callable[[dict[str, Any], int], None]) -> None:
@@ -33,7 +38,7 @@ def check(state_dict: dict[str, Any], optimizer: str) -> None:
             raise ValueError(f"the state dict is of another library's optimizer, not {optimizer}")
         if stamp["optimizer"] != optimizer:
             raise ValueError(f"the state dict is of {stamp['optimizer']}, not {optimizer}")
-        if stamp["has_state"] and not any(state_dict["state"].values()):
+        if stamp["has_state"] and not any(map(has_state, state_dict["state"].values())):
             raise ValueError(
                 "the state dict has lost the state that it was saved with. "
                 "torch.distributed.checkpoint loads only entries that exist already, so load into "

@@ -69,11 +69,11 @@ std::string Listed::flag() const {
   return word.starts_with("frac") ? word.insert(4, "-") : word;
 }
 
-const Method& method_of(const Options& options) {
+const Listed& listed_for(const Options& options) {
   const auto found = std::ranges::find_if(
       optimizer_list(), [&](const Listed& each) { return each.method.as_own(options); });
   TORCH_CHECK(found != optimizer_list().end(), "these are the options of no listed optimizer");
-  return found->method;
+  return *found;
 }
 
 }  // namespace fracopt::detail

@@ -32,7 +32,7 @@ struct Listed {
 
 const std::vector<Listed>& optimizer_list();
 
-/// That of the listed optimizer whose options these are.
-const Method& method_of(const Options& options);
+/// The optimizer whose options these are.
+const Listed& listed_for(const Options& options);
 
 }  // namespace fracopt::detail

@@ -16,6 +16,13 @@ struct FullPrecision {
 using Float32 = FullPrecision<float>;
 using Float64 = FullPrecision<double>;
 
+/// A 16-bit weight before its step, without and with its residual.
+template <class M>
+struct Before {
+  typename M::Value stored;
+  typename M::Value exact;
+};
+
 /// The residual is the low half of the float32, so the two together are that float32 exactly.
 struct BFloat16 {
   using Scalar = float;
@@ -30,7 +37,7 @@ struct BFloat16 {
   }
 
   template <class M>
-  FRACOPT_INLINE static void split(Element<M>& element) {
+  FRACOPT_INLINE static void split(Element<M>& element, const Before<M>& /*before*/) {
     // CUDA's NaN has all bits set, and would carry into the sign.
     const auto bits =
         M::to_bits(M::select(M::is_nan(element.weight), __builtin_nanf(""), element.weight));
@@ -54,8 +61,10 @@ struct Float16 {
   }
 
   template <class M>
-  FRACOPT_INLINE static void split(Element<M>& element) {
-    const auto rounded = M::round_to_half(element.weight);
+  FRACOPT_INLINE static void split(Element<M>& element, const Before<M>& before) {
+    // A weight set from outside has an old residual, with which it could round to its neighbour.
+    const auto rounded =
+        M::select(element.weight == before.exact, before.stored, M::round_to_half(element.weight));
     // Inverting the exponent's bits turns a power of two, x, into 2 / x without a division.
     const auto inverse = M::from_bits(M::to_bits(octave<M>(rounded)) ^ kExponentBits);
     const auto count = (element.weight - rounded) * (inverse * 0x1p24F);
@@ -87,9 +96,15 @@ inline constexpr bool kUsesResidual = Format::kHasResidual && kMovesWeights<Rule
 template <class Rule, class Format, class M>
 FRACOPT_INLINE void step_element(
     Element<M>& element, const typename Rule::template Scalars<typename M::Scalar>& scalars) {
-  if constexpr (kUsesResidual<Rule, Format>) Format::join(element);
-  Rule::update(element, scalars);
-  if constexpr (kUsesResidual<Rule, Format>) Format::split(element);
+  if constexpr (kUsesResidual<Rule, Format>) {
+    const auto stored = element.weight;
+    Format::join(element);
+    const Before<M> before{stored, element.weight};
+    Rule::update(element, scalars);
+    Format::split(element, before);
+  } else {
+    Rule::update(element, scalars);
+  }
 }
 
 }  // namespace fracopt::detail

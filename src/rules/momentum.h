@@ -30,8 +30,10 @@ struct MomentumRule {
     }
     const auto k = static_cast<double>(history.rule_steps);
     const double beta = options.momentum() / std::pow(k, options.momentum_power());
-    carried_rate = step.rate / advance_correction(history.carried[1], beta);
-    return {step.shared, k == 1 ? 0 : beta, (1 - beta) * step.scale * step.inverse_gamma,
+    const double correction = advance_correction(history.carried[1], beta);
+    const bool sums = options.sum_momentum();
+    carried_rate = sums ? step.rate : step.rate / correction;
+    return {step.shared, k == 1 ? 0 : beta, (sums ? 1 : 1 - beta) * step.scale * step.inverse_gamma,
             carried_rate, last_rate};
   }
 

@@ -11,19 +11,16 @@
 namespace fracopt::detail {
 namespace {
 
-void write_options(Options& options, const std::string& prefix, Record& record) {
-  for_each_option(options, [&](std::string_view name, auto value) {
-    record.numbers[prefix + std::string(name)] = value;
-  });
+void write_options(const Options& options, const std::string& prefix, Record& record) {
+  for (const auto& [name, value] : values_of(options)) record.numbers[prefix + name] = value;
 }
 
-void read_options(const Record& record, const std::string& prefix, Options& options) {
-  const auto newer = options_newer_than(record.format, options);
-  for_each_option(options, [&]<class T>(std::string_view name, T& value) {
-    const auto found = newer.find(std::string(name));
-    value = static_cast<T>(found != newer.end() ? found->second
-                                                : record.number(prefix + std::string(name)));
-  });
+OptionValues read_options(const Record& record, const std::string& prefix, Options& options) {
+  OptionValues values = options_newer_than(record.format, options);
+  for (const auto& [name, present] : values_of(options)) {
+    if (!values.contains(name)) values[name] = record.number(prefix + name);
+  }
+  return values;
 }
 
 std::string prefix_of(size_t group) { return c10::str("group", group, "/"); }
@@ -81,7 +78,9 @@ struct StateReader {
 std::unique_ptr<ParamState> read_state(const Record& record, const Method& method,
                                        const std::string& prefix, const at::Tensor& param) {
   auto state = std::make_unique<ParamState>(param);
-  visit_fields(*state, method, StateReader{record, prefix, param.device()});
+  const StateReader reader{record, prefix, param.device()};
+  visit_history(state->history, reader);
+  visit_tensors(*state, method, reader);
   TORCH_CHECK(state->fits(param), "the checkpoint is damaged: the tensors of ", prefix,
               " have the wrong shape");
   return state;
@@ -94,11 +93,10 @@ Record save_optimizer(const Method& method, const Options& defaults, const Group
   Record record;
   record.texts["optimizer"] = method.name;
   record.numbers["groups"] = static_cast<double>(groups.size());
-  defaults.check();
-  write_options(*method.copy(defaults), "defaults/", record);
+  write_options(defaults, "defaults/", record);
   for (size_t group = 0; group < groups.size(); ++group) {
     const std::string prefix = prefix_of(group);
-    write_options(*method.copy(method.checked_options(groups[group], group)), prefix, record);
+    write_options(method.own_options(groups[group], group), prefix, record);
     record.numbers[prefix + "params"] = static_cast<double>(groups[group].params().size());
   }
   for_each_param(groups, [&](const at::Tensor& param, Position position, const std::string& shape,
@@ -108,7 +106,9 @@ Record save_optimizer(const Method& method, const Options& defaults, const Group
     if (is_repeat || state == nullptr || state->history.steps == 0) return;
     // Refusing now is better than writing a file that can never be loaded.
     check_fits(*state, param, position);
-    visit_fields(*state, method, StateWriter{record, prefix_of(position)});
+    StateWriter writer{record, prefix_of(position)};
+    visit_history(state->history, writer);
+    visit_tensors(*state, method, writer);
   });
   return record;
 }
@@ -118,18 +118,15 @@ void load_optimizer(const Record& record, const Method& method, Options& default
   const c10::InferenceMode ordinary_tensors(false);
   record.check_matches("optimizer", method.name, groups.size());
 
-  std::vector<std::pair<std::string, Options*>> targets = {{"defaults/", &defaults}};
+  // Their values are left for the next step to check, as those of any other change are.
+  std::vector<std::pair<OptionValues, Options*>> targets = {
+      {read_options(record, "defaults/", defaults), &defaults}};
   for (size_t group = 0; group < groups.size(); ++group) {
     const int64_t saved = record.count(prefix_of(group) + "params");
     TORCH_CHECK(std::cmp_equal(saved, groups[group].params().size()), "group ", group, " has ",
                 groups[group].params().size(), " parameters, but ", saved, " in the checkpoint");
-    targets.emplace_back(prefix_of(group),
-                         const_cast<Options*>(&method.own_options(groups[group], group)));
-  }
-  for (const auto& [prefix, options] : targets) {
-    const auto trial = method.copy(*options);
-    read_options(record, prefix, *trial);
-    trial->check();
+    auto& options = const_cast<Options&>(method.own_options(groups[group], group));
+    targets.emplace_back(read_options(record, prefix_of(group), options), &options);
   }
 
   States loaded;
@@ -143,7 +140,7 @@ void load_optimizer(const Record& record, const Method& method, Options& default
   });
 
   // In place, since the caller may hold references to the options.
-  for (const auto& [prefix, options] : targets) read_options(record, prefix, *options);
+  for (const auto& [values, options] : targets) assign(values, *options);
   states.swap(loaded);
 }
 

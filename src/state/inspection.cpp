@@ -72,6 +72,12 @@ StateSnapshot snapshot_of(const Method& method, const Groups& groups, const Stat
   return snapshot;
 }
 
+at::Tensor factors_of(const Method& method, const Options& options, const States& states,
+                      const at::Tensor& param) {
+  const Outlook outlook = outlook_of(method, options, states, param);
+  return outlook.factors ? outlook.factors() : at::Tensor();
+}
+
 double mean_factor_of(const Method& method, const Groups& groups, const States& states,
                       size_t group) {
   TORCH_CHECK(group < groups.size(), "there is no parameter group ", group);
@@ -81,9 +87,8 @@ double mean_factor_of(const Method& method, const Groups& groups, const States& 
   int64_t count = 0;
   for (const at::Tensor& param : groups[group].params()) {
     if (!seen.insert(param.unsafeGetTensorImpl()).second) continue;
-    const Outlook outlook = outlook_of(method, options, states, param);
-    if (!outlook.factors) continue;
-    const at::Tensor factors = outlook.factors();
+    const at::Tensor factors = factors_of(method, options, states, param);
+    if (!factors.defined()) continue;
     sum += factors.sum().item<double>();
     count += factors.numel();
   }

@@ -22,9 +22,28 @@ void for_each_option(Options& options, Function function) {
   options.visit(visitor);
 }
 
+using OptionValues = std::map<std::string, double>;
+
+/// A flag is 0 or 1.
+inline OptionValues values_of(const Options& options) {
+  OptionValues values;
+  // It only reads.
+  for_each_option(const_cast<Options&>(options),
+                  [&](std::string_view name, auto value) { values.emplace(name, value); });
+  return values;
+}
+
+/// Sets those of the options that `values` names.
+inline void assign(const OptionValues& values, Options& options) {
+  for_each_option(options, [&]<class T>(std::string_view name, T& value) {
+    if (const auto found = values.find(std::string(name)); found != values.end())
+      value = static_cast<T>(found->second);
+  });
+}
+
 /// The options that a file of this format lacks, with the values that it stands for. A flag is 0
 /// or 1. This is the one migration of options, for archives, state dicts and pickles.
-inline std::map<std::string, double> options_newer_than(int64_t format, Options& options) {
+inline OptionValues options_newer_than(int64_t format, Options& options) {
   struct Visitor : OptionVisitor {
     void since(int64_t introduced, double value) override {
       if (introduced > format) older_value = value;
@@ -39,7 +58,7 @@ inline std::map<std::string, double> options_newer_than(int64_t format, Options&
 
     int64_t format = 0;
     std::optional<double> older_value;
-    std::map<std::string, double> found;
+    OptionValues found;
   } visitor;
   visitor.format = format;
   options.visit(visitor);

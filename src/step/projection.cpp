@@ -30,10 +30,12 @@ at::Tensor exact_weights(const at::Tensor& weights, const ParamState& state) {
 }
 
 /// Rounds such weights again, and keeps the rest in the state.
-at::Tensor rounded_weights(const at::Tensor& exact, const ParamState& state) {
+at::Tensor rounded_weights(const at::Tensor& exact, const Before<TensorMath<float>>& before,
+                           const ParamState& state) {
   if (!state.residual.defined()) return exact;
   Element<TensorMath<float>> element{exact, {}, {}, {}};
-  state.residual_type == at::kHalf ? Float16::split(element) : BFloat16::split(element);
+  state.residual_type == at::kHalf ? Float16::split(element, before)
+                                   : BFloat16::split(element, before);
   state.residual.copy_(element.residual.words);
   return element.weight;
 }
@@ -72,7 +74,8 @@ void project(Members members, const Options& options, const Method& method) {
     const at::Tensor scale = share.to(exact[i].options());
     const at::Tensor projected =
         at::where(scale < 1, centre_of(state) + offsets[i] * scale, exact[i]);
-    assign_from_real(*param, rounded_weights(projected, *state));
+    assign_from_real(*param,
+                     rounded_weights(projected, {as_real(dense_form(*param)), exact[i]}, *state));
   }
 }
 

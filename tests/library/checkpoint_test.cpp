@@ -1,5 +1,6 @@
 #include <ATen/ops/arange.h>
 
+#include "state/format.h"
 #include "state/state.h"
 #include "support/archives.h"
 #include "support/suites.h"
@@ -98,7 +99,7 @@ TEST_P(EveryOptimizer, LoadsOntoAnotherDeviceAndLayout) {
   }
 }
 
-TEST_P(EveryOptimizer, ContinuesFromAFormat1Checkpoint) {
+TEST_P(EveryOptimizer, ContinuesFromACheckpointOfEveryFormat) {
   const auto wave = [&](c10::ScalarType type, int phase) {
     return at::arange(6, at::kDouble).add(phase * 7).sin().to(type).to(device);
   };
@@ -111,26 +112,33 @@ TEST_P(EveryOptimizer, ContinuesFromAFormat1Checkpoint) {
     }
   };
 
-  Trial trial(
-      row(),
-      {Group({wave(at::kFloat, 0), wave(at::kDouble, 0)}),
-       group_of({wave(at::kBFloat16, 0), wave(at::kHalf, 0)},
-                {{"lr", 0.03}, {"plain_first_step", 1}, {"weight_decay", 0.01}, {"radius", 0.05}})},
-      typical());
-  take_steps(trial, 1, 3);
-  const std::string optimizer_file = fixture(row().name + ".optimizer", saved(*trial.optimizer));
-  const std::string weights_file = fixture(row().name + ".weights", saved(trial.params()));
+  // FracAdamW came with format 2.
+  for (int64_t format = row().name == "FracAdamW" ? 2 : 1; format <= detail::kFormatVersion;
+       ++format) {
+    Trial trial(
+        row(),
+        {Group({wave(at::kFloat, 0), wave(at::kDouble, 0)}),
+         group_of(
+             {wave(at::kBFloat16, 0), wave(at::kHalf, 0)},
+             {{"lr", 0.03}, {"plain_first_step", 1}, {"weight_decay", 0.01}, {"radius", 0.05}})},
+        typical());
+    take_steps(trial, 1, 3);
+    const std::string optimizer_file =
+        fixture(row().name + ".optimizer", saved(*trial.optimizer), format);
+    const std::string weights_file =
+        fixture(row().name + ".weights", saved(trial.params()), format);
 
-  // Only the oracle keeps what it learnt above.
-  trial.optimizer->reset_state();
-  for (auto& group : trial.optimizer->param_groups()) group.options().set_lr(9);
-  Tensors weights;
-  load(weights, weights_file);
-  for (size_t i = 0; i < weights.size(); ++i) trial.params()[i].copy_(weights[i]);
-  load(*trial.optimizer, optimizer_file);
-  EXPECT_EQ(trial.optimizer->param_groups()[1].options().get_lr(), 0.03);
-  take_steps(trial, 4, 6);
-  trial.expect_oracle_weights();
+    // Only the oracle keeps what it learnt above.
+    trial.optimizer->reset_state();
+    for (auto& group : trial.optimizer->param_groups()) group.options().set_lr(9);
+    Tensors weights;
+    load(weights, weights_file);
+    for (size_t i = 0; i < weights.size(); ++i) trial.params()[i].copy_(weights[i]);
+    load(*trial.optimizer, optimizer_file);
+    EXPECT_EQ(trial.optimizer->param_groups()[1].options().get_lr(), 0.03);
+    take_steps(trial, 4, 6);
+    trial.expect_oracle_weights();
+  }
 }
 
 }  // namespace

@@ -38,6 +38,21 @@ TEST_P(EveryOptimizer, AZeroGradientMovesNothing) {
   }
 }
 
+TEST_P(EveryOptimizer, AStepOfZeroKeepsAWeightThatWasClampedFromOutside) {
+  for (const c10::ScalarType type : {at::kHalf, at::kBFloat16}) {
+    const at::Tensor param = noise({20'000}, type).mul_(3);
+    const Trial trial = start({param}, {{"radius", 1e9}});
+    param.mutable_grad() = noise_like(param);
+    trial.optimizer->step();
+    const at::Tensor clamped = param.clamp_(-1, 1).clone();
+    // ASG's sum moves the weights at any rate.
+    if (row().name == "ASG") detail::find_state(trial.optimizer->state(), param)->buffers = {};
+    trial.optimizer->param_groups()[0].options().set_lr(0);
+    trial.optimizer->step();
+    EXPECT_TRUE(identical(param, clamped)) << type;
+  }
+}
+
 TEST_P(EveryOptimizer, ANonFiniteGradientReachesOnlyItsOwnWeight) {
   for (const c10::ScalarType type : kFloatTypes) {
     const at::Tensor param = noise({37}, type);

@@ -2,6 +2,7 @@
 #include <torch/optim/schedulers/step_lr.h>
 
 #include <ATen/ops/_lazy_clone.h>
+#include <ATen/ops/zeros.h>
 #include <c10/core/GradMode.h>
 
 #include <cmath>
@@ -13,19 +14,53 @@ namespace {
 
 struct ForeignOptions : torch::optim::OptimizerCloneableOptions<ForeignOptions> {};
 
-TEST_P(EveryOptimizer, TakesAGroupsOptionsWhole) {
+TEST_P(EveryOptimizer, AGroupInheritsWhatItDidNotSet) {
   const Settings defaults = typical({{"lr", 0.5}, {"weight_decay", 0.3}, {"maximize", 1}});
-  const Group zeros = group_of({noise({5})}, {{"lr", 0}, {"weight_decay", 0}});
-  const Group late = group_of({noise({5})}, {{"lr", 0.02}, {"weight_decay", 0}});
-  Trial trial(row(), {zeros, Group({noise({5})})}, defaults);
-  trial.optimizer->add_param_group(late);
-
-  const auto& groups = trial.optimizer->param_groups();
-  EXPECT_EQ(settings_of(groups[0].options()), settings_of(zeros.options()));
-  EXPECT_EQ(settings_of(groups[1].options()), settings_of(*row().options(defaults)));
-  EXPECT_EQ(settings_of(groups[2].options()), settings_of(late.options()));
+  const auto with_rate = [&](double lr) {
+    return Group({noise({5})}, row().options({{"lr", lr}}));
+  };
+  Trial trial(row(), {with_rate(0), Group({noise({5})})}, defaults);
+  trial.optimizer->add_param_group(with_rate(0.02));
+  // As LibTorch 2.10's own add_param_group leaves it.
+  trial.optimizer->param_groups().push_back(with_rate(0.03));
   trial.run(3);
   trial.expect_oracle_weights();
+
+  Settings expected = settings_of(*row().options(defaults));
+  const std::array rates = {0.0, 0.5, 0.02, 0.03};
+  for (size_t i = 0; i < rates.size(); ++i) {
+    expected["lr"] = rates[i];
+    EXPECT_EQ(settings_of(trial.optimizer->param_groups()[i].options()), expected) << i;
+  }
+}
+
+TEST(Groups, AnExplicitValueStandsAlsoIfItIsZeroOrTheDefault) {
+  const auto group = [](const auto& options) { return Group({at::zeros({1})}, options.clone()); };
+  FracAdamW adam({group(FracAdamWOptions(0.1).weight_decay(0)),
+                  group(FracAdamWOptions().order(1).betas({0.9, 0.999}))},
+                 FracAdamWOptions().order(1.2).betas({0.8, 0.9}).weight_decay(0.5));
+  const auto read = [&](size_t i) {
+    const auto& own = adam.options(i);
+    return std::tuple(own.lr(), own.order(), std::get<1>(own.betas()), own.weight_decay());
+  };
+  EXPECT_EQ(read(0), std::tuple(0.1, 1.2, 0.9, 0));
+  EXPECT_EQ(read(1), std::tuple(1e-3, 1, 0.999, 0.5));
+
+  SGDER unset({group(SGDEROptions(1)), group(SGDEROptions(0.01).lr(2))}, SGDEROptions(0.01));
+  EXPECT_EQ(unset.options(0).regularization(), 1);
+  EXPECT_EQ(unset.options(1).regularization(), 0.5);
+  SGDER set({group(SGDEROptions(1))}, SGDEROptions(0.01).regularization(100));
+  EXPECT_EQ(set.options(0).regularization(), 100);
+}
+
+TEST_P(EveryOptimizer, SavesAndLoadsAValueThatOnlyAStepRefuses) {
+  Trial trial = start({noise({5})}, {{"maximize", 1}});
+  trial.run(1);
+  apply_settings({{"lr", -1e-9}, {"maximize", 0}}, trial.optimizer->param_groups()[0].options());
+  const Settings stored = settings_of(trial.optimizer->param_groups()[0].options());
+  trial.reload();
+  EXPECT_TRUE(refuses_step(trial, "lr is -1e-09"));
+  EXPECT_EQ(settings_of(trial.optimizer->param_groups()[0].options()), stored);
 }
 
 TEST_P(EveryOptimizer, NeverTrainsOnOptionsThatTheBaseClassDropped) {

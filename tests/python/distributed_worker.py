@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import importlib.util
 import os
 import sys
 
@@ -11,7 +12,7 @@ import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 from torch.distributed.checkpoint import state_dict as state_dicts
 from torch.distributed.fsdp import fully_shard
-from torch.distributed.tensor import DTensor
+from torch.distributed.tensor import DeviceMesh, DTensor, Shard
 from training import SETTINGS
 
 import fracopt
@@ -54,6 +55,76 @@ def check_against_one_process(name, model, **changes):
     alone = network()
     expected = train(alone, make(name, alone, **changes), slice(None))
     torch.testing.assert_close(result, expected, rtol=1e-10, atol=1e-12)
+
+
+def check_sharding_after_the_optimizer_was_made(name):
+    """As Accelerate does for FSDP2."""
+    model, changes = network(), {"radius": 0} if name == "SGDE" else {}
+    optimizer = make(name, model, **changes)
+    fully_shard(model, mesh=dist.init_device_mesh("cpu", (2,)))
+    optimizer.param_groups[0]["params"] = list(model.parameters())
+    twin = sharded()
+    assert torch.equal(
+        train(model, optimizer, OWN_ROWS), train(twin, make(name, twin, **changes), OWN_ROWS)
+    )
+
+
+def check_accelerates_fsdp2():
+    """Accelerate picks FSDP only on accelerators, so its state is told to."""
+    import accelerate
+
+    os.environ.update(RANK=str(RANK), LOCAL_RANK=str(RANK), WORLD_SIZE="2", LOCAL_WORLD_SIZE="2")
+    os.environ.update(MASTER_ADDR="127.0.0.1")
+    accelerator = accelerate.Accelerator(cpu=True)
+    accelerator.state.distributed_type = accelerate.DistributedType.FSDP
+    accelerator.state.fsdp_plugin = accelerate.FullyShardedDataParallelPlugin(fsdp_version=2)
+    model, twin = network(torch.float32), sharded(torch.float32)
+    model, optimizer = accelerator.prepare(model, make("FracAdamW", model))
+    assert all(isinstance(param, DTensor) for param in optimizer.param_groups[0]["params"])
+    assert torch.equal(
+        train(model, optimizer, OWN_ROWS), train(twin, make("FracAdamW", twin), OWN_ROWS)
+    )
+
+
+def check_offloaded_state_stays_with_its_shard(name):
+    """The mesh is of GPUs and the shard on the CPU, as under CPUOffloadPolicy."""
+    mesh = DeviceMesh.from_group(dist.group.WORLD, "cuda")
+    spec = DTensor.from_local(torch.ones(2, device="meta"), mesh, [Shard(0)])._spec
+    param = DTensor(torch.ones(2), spec, requires_grad=False)
+    param.grad = DTensor(torch.ones(2), spec, requires_grad=False)
+    optimizer = getattr(fracopt, name)([param], 0.1)
+    for _ in range(2):
+        optimizer.step()
+    assert all(
+        value.to_local().is_cpu
+        for value in optimizer.state[param].values()
+        if torch.is_tensor(value)
+    )
+    assert param.to_local().lt(1).all()
+
+
+def check_broadcast_of_16_bit_state(name):
+    model, resumed = (
+        torch.nn.parallel.DistributedDataParallel(network(torch.bfloat16)) for _ in range(2)
+    )
+    optimizer, fresh = make(name, model), make(name, resumed)
+    train(model, optimizer, OWN_ROWS)
+    options = state_dicts.StateDictOptions(full_state_dict=True, broadcast_from_rank0=True)
+    saved = copy.deepcopy(state_dicts.get_optimizer_state_dict(model, optimizer))
+    state_dicts.set_optimizer_state_dict(
+        resumed, fresh, saved if RANK == 0 else {}, options=options
+    )
+    resumed.load_state_dict(model.state_dict())
+    assert torch.equal(train(resumed, fresh, OWN_ROWS), train(model, optimizer, OWN_ROWS)), name
+
+
+def check_going_on_from_sharded_adamw():
+    model, resumed = sharded(), sharded()
+    stock, ours = torch.optim.AdamW(model.parameters()), fracopt.FracAdamW(resumed.parameters())
+    train(model, stock, OWN_ROWS)
+    ours.load_state_dict(stock.state_dict())
+    resumed.load_state_dict(model.state_dict())
+    torch.testing.assert_close(train(resumed, ours, OWN_ROWS), train(model, stock, OWN_ROWS))
 
 
 def check_radius_is_refused():
@@ -106,11 +177,17 @@ dist.init_process_group(
 for name in SETTINGS:
     check_against_one_process(name, torch.nn.parallel.DistributedDataParallel(network()))
     check_against_one_process(name, sharded(), **{"radius": 0} if name == "SGDE" else {})
+    check_sharding_after_the_optimizer_was_made(name)
+    check_offloaded_state_stays_with_its_shard(name)
+    check_broadcast_of_16_bit_state(name)
+check_going_on_from_sharded_adamw()
 check_radius_is_refused()
 check_checkpoint("nested")
 check_checkpoint("flat", flatten_optimizer_state_dict=True)
 check_checkpoint("full", full_state_dict=True)
 check_loading_into_no_state_is_refused()
+if importlib.util.find_spec("accelerate"):
+    check_accelerates_fsdp2()
 dist.barrier()
 dist.destroy_process_group()
 # Gloo's threads can outlive the group, and now and then abort Python's own shutdown.

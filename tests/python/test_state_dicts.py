@@ -43,6 +43,7 @@ def test_a_copy_goes_on_alone(name, clone):
 @every_optimizer
 @pytest.mark.parametrize("version", range(1, fracopt._native.FORMAT_VERSION + 1))
 def test_files_of_every_format_open(name, version):
+    version = max(version, 2) if name == "FracAdamW" else version  # which came with format 2
     saved = torch.load(FIXTURES / f"format{version}" / f"{name}.pt", weights_only=True)
     optimizer = make(name, saved["weights"])
     optimizer.load_state_dict(saved["optimizer"])
@@ -50,9 +51,12 @@ def test_files_of_every_format_open(name, version):
     torch.testing.assert_close(params_of(train(optimizer, 2)), params_of(unbroken))
 
 
-@pytest.mark.parametrize("name", ["FracAdam", "SGDE"])
-def test_a_pickle_of_format_1_opens(name):
-    optimizer = torch.load(FIXTURES / "format1" / f"{name}.pickle", weights_only=False)
+@pytest.mark.parametrize(
+    ("version", "name"), [(1, "FracAdam"), (1, "SGDE"), (1, "FracMomentum"), (2, "FracMomentum")]
+)
+def test_pickles_of_every_format_open(version, name):
+    optimizer = torch.load(FIXTURES / f"format{version}" / f"{name}.pickle", weights_only=False)
+    assert optimizer.defaults == make(name, weights()).defaults
     assert type(optimizer) is getattr(fracopt, name)
     unbroken = train(make(name, weights()), 5)
     torch.testing.assert_close(params_of(train(optimizer, 2)), params_of(unbroken))
@@ -76,7 +80,7 @@ def test_sixteen_bit_weights_keep_float32_state_also_for_hooks():
     resumed.state_dict()
     assert param.dtype == torch.bfloat16
     types = [(entry["momentum"].dtype, entry["residual_bfloat16"].dtype) for entry in seen]
-    assert types == [(torch.float32, torch.int16)] * 3
+    assert types == [(torch.float32, kind) for kind in (torch.int32, torch.int16, torch.int32)]
 
 
 @every_optimizer
@@ -98,17 +102,16 @@ def test_state_that_was_moved_by_hand_is_used(name):
     [
         (lambda d: d.pop("state"), "not an optimizer's"),
         (lambda d: d.update(make("FracSGD", weights()).state_dict()), "of FracSGD, not FracAdam"),
-        (lambda d: d.update(torch.optim.Adam(weights()).state_dict()), "another library's"),
+        (lambda d: d.update(torch.optim.RMSprop(weights()).state_dict()), "another library's"),
         (lambda d: d["param_groups"][0]["fracopt"].update(format_version=99), "upgrade fracopt"),
         (lambda d: d["param_groups"].pop(), "number of parameter groups"),
-        (lambda d: d["param_groups"][1].update(order=3), "order is 3"),
         (lambda d: d["param_groups"][1].pop("eps"), "lacks the option 'eps'"),
         (lambda d: d["state"].clear(), "has lost the state"),
         (lambda d: d["state"].update({9: {}}), "none of its groups lists"),
         (lambda d: d["state"][3].pop("momentum"), "parameter 1 of group 1 has no 'momentum'"),
         (lambda d: d["state"][3].update(momentum=torch.ones(3)), "parameter's shape"),
         (lambda d: d["state"][3].update(momentum=1.0), "not a dense tensor"),
-        (lambda d: d["state"][3].update(steps=-1), "no count"),
+        (lambda d: d["state"][3]["step"].update(steps=-1), "no count"),
     ],
 )
 def test_a_wrong_state_dict_is_refused_and_changes_nothing(damage, message):

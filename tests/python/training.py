@@ -62,3 +62,5 @@ if __name__ == "__main__":
             optimizer = train(make(name, weights()), 3)
             saved = {"weights": copies(params_of(optimizer)), "optimizer": optimizer.state_dict()}
             torch.save(saved, path)
+    if not (path := folder / "FracMomentum.pickle").exists():
+        torch.save(train(make("FracMomentum", weights()), 3), path)

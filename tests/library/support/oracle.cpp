@@ -92,6 +92,7 @@ void oracle_momentum(const Settings& settings, OracleParam& param) {
     const double beta = settings.at("momentum") / std::pow(k, settings.at("momentum_power"));
     const double product = param.numbers.try_emplace("product", 1).first->second *= beta;
     descend(settings, param, mu, [&](size_t i, double g, double f, double) {
+      if (settings.at("sum_momentum") != 0) return mu * (m[i] = beta * m[i] + g * f / gamma);
       m[i] = beta * m[i] + (1 - beta) * g * f / gamma;
       return mu * m[i] / (1 - product);
     });
