@@ -5,12 +5,13 @@
 #   scripts/packaging_check.sh [LIBTORCH...]
 #
 # LIBTORCH is conda-VERSION or wheel-VERSION, where VERSION may be `newest`; or `project`, the
-# project's own environment; or the folder of a Python environment that has torch. The default is
-# conda and wheel, each at 2.10 and newest. A wheel is built with the system's compiler.
+# project's own environment; or `clang`, the same with Clang; or the folder of a Python environment
+# that has torch. The default is conda and wheel, each at 2.10 and newest, and clang. A wheel is
+# built with the system's compiler.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-[[ $# -gt 0 ]] || set -- conda-2.10 conda-newest wheel-2.10 wheel-newest
+[[ $# -gt 0 ]] || set -- conda-2.10 conda-newest wheel-2.10 wheel-newest clang
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 tools=$("$root/scripts/env.sh" printenv CONDA_PREFIX)
@@ -37,6 +38,13 @@ provide() {
     project)
       prefix=$tools
       enter=("$root/scripts/env.sh")
+      ;;
+    clang)
+      # It takes the project's C++ library, and its own OpenMP header.
+      prefix=$tools
+      "$root/scripts/conda.sh" create "$work/clang" clangxx=22 llvm-openmp=22
+      enter=("$root/scripts/env.sh" env "CXX=$work/clang/bin/clang++" "CC=$work/clang/bin/clang"
+        "CXXFLAGS=--gcc-toolchain=$tools")
       ;;
     conda-*)
       # The project's compiler, since conda's LibTorch needs conda's C++ library.

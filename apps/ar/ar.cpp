@@ -58,19 +58,27 @@ class ArExperiment : public Experiment {
     flags.section("Generated series");
     flags.numbers("coefficients", "The true a1,a2,...", process_.coefficients, kFinite);
     flags.number("noise", "The variance of the Gaussian noise", process_.noise_variance, kPositive);
-    flags.integer("burn-in", "Values thrown away first", process_.burn_in, 0, kMaxSteps);
+    flags.integer("burn-in",
+                  "Values generated and thrown away first, so that the series has settled",
+                  process_.burn_in, 0, kMaxSteps);
 
     flags.section("Your own series");
-    flags.text("input", "A CSV file", source_.path).incidental();
+    flags
+        .text("input", "Fit the series in this CSV file, in place of a generated one", source_.path)
+        .incidental();
     flags.text("column", "The series' name or position, if there are several", source_.column)
         .incidental();
-    flags.integer("lags", "The number of coefficients", lags_, 1, kMaxLags);
+    flags.integer("lags", "How many earlier values predict the next; each has a coefficient", lags_,
+                  1, kMaxLags);
     flags.toggle("no-whiten", "Train on the lags as they are, correlated", no_whiten_);
     flags
-        .choice("separator", "Between cells", separator_,
+        .choice("separator", "What separates the file's cells", separator_,
                 {"auto", "comma", "semicolon", "tab", "space"})
         .incidental();
-    flags.choice("decimal", "The decimal mark", decimal_, {"auto", "point", "comma"}).incidental();
+    flags
+        .choice("decimal", "Whether the file writes 1.5 or 1,5", decimal_,
+                {"auto", "point", "comma"})
+        .incidental();
     flags
         .choice("dates", "How to read dates that are unclear; none keeps the rows as they stand",
                 source_.dates, {"auto", "sort", "day-first", "month-first", "none"})

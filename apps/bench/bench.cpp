@@ -103,14 +103,15 @@ void run(Arguments arguments) {
               "  fracopt bench --model mnist,gpt2 --dtype float32,bfloat16 --json bench.json\n"
               "  fracopt bench --optimizer frac-sgd --model 300000,40x250000\n");
   flags.section("Benchmark");
-  flags.choices("optimizer", "The optimizers", optimizers, all_optimizers);
+  flags.choices("optimizer", "The optimizers to time", optimizers, all_optimizers);
   flags.choices("dtype", "The weights' types", dtypes,
                 {"float32", "float64", "bfloat16", "float16"});
   flags.text("model", "Named shapes, or N for one tensor of N elements, or KxN for K", models);
   flags.number("seconds", "The time to spend on each row", seconds, kNonNegative);
   flags.text("json", "A file for all the timings", json);
-  flags.text("device", "auto, cpu, cuda or cuda:N", device_name);
-  flags.integer("threads", "CPU threads", threads, 1, 1024);
+  flags.text("device", "Where to step: auto (a GPU if there is one), cpu, cuda or cuda:N",
+             device_name);
+  flags.integer("threads", "CPU threads that each step may use", threads, 1, 1024);
   if (!flags.parse(arguments)) return;
   about("--model", [&] { std::ranges::for_each(split(models, ','), model_shapes); });
   if (!json.empty()) prepare_to_replace("--json", json, check_is_timings);

@@ -66,10 +66,14 @@ class Linear final : public Experiment {
   void declare(Flags& flags) override {
     flags.text("train", "The LIBSVM file to train on", train_path_).incidental();
     flags.text("test", "A LIBSVM file to score on", test_path_).incidental();
-    flags.choice("loss", "An SVM's, logistic regression's or least squares'", loss_, loss_names());
+    flags.choice("loss",
+                 "What training reduces: hinge gives an SVM, and squared a regression. One of",
+                 loss_, loss_names());
     recipe_.averaging.declare(flags);
-    flags.integer("passes", "Over the rows (default: 5, or enough for 200000 samples)",
-                  recipe_.passes, 1, kMaxCount);
+    flags.integer(
+        "passes",
+        "How often training goes through all rows (default: 5, or enough for 200000 samples)",
+        recipe_.passes, 1, kMaxCount);
     flags.toggle("no-shuffle", "Take the rows in the file's order", recipe_.file_order);
     flags.toggle("no-intercept", "Fit no constant term", no_intercept_);
     flags.toggle("no-scale", "Take the features as they are", no_scale_);
@@ -78,9 +82,13 @@ class Linear final : public Experiment {
                      scaling_, {"robust", "plain"});
     scaling.former = "plain";
     scaling.is_new = true;
-    flags.number("gradient-norm", "G, to which gradients are clipped (default: from the data)",
+    flags.number("gradient-norm",
+                 "G: the bound on a gradient's norm, which sets the step size; larger ones are "
+                 "clipped (default: from the data)",
                  preparation_.gradient_norm, kPositive);
-    flags.integer("assumed-steps", "The T that sgde and sgder are told (default: the true one)",
+    flags.integer("assumed-steps",
+                  "T: the number of steps for which sgde and sgder choose their step size "
+                  "(default: the true one)",
                   recipe_.assumed_steps, 1, kMaxCount);
 
     flags.section(kClassesOnly);

@@ -46,10 +46,10 @@ class Mnist final : public Experiment {
         .incidental();
     flags.integer("batch-size", "Images in a step", recipe_.batch_size, 1, 1'000'000);
     flags.integers("layers", "The hidden layers' widths", hidden_widths_, 1, 1'000'000);
-    flags.choice("activation", "Of the hidden layers", recipe_.architecture.activation,
-                 {"tanh", "relu", "sigmoid"});
-    flags.choice("loss", "Of the softmax output", recipe_.architecture.loss,
-                 {"squared", "cross-entropy"});
+    flags.choice("activation", "The function applied after each hidden layer",
+                 recipe_.architecture.activation, {"tanh", "relu", "sigmoid"});
+    flags.choice("loss", "The error of the softmax output that training reduces",
+                 recipe_.architecture.loss, {"squared", "cross-entropy"});
     recipe_.optimizer.declare(flags);
     recipe_.averaging.declare(flags);
 

@@ -78,11 +78,16 @@ void Grid::declare(Flags& flags) {
   std::vector<std::string> names;
   names.reserve(command_.kinds.size());
   for (const auto& kind : command_.kinds) names.push_back(kind.name);
-  flags.choices(command_.optimizer_column, "One or more of", optimizers_, names);
-  flags.numbers("order", "Fractional orders: a list a,b or a range start:stop:step", orders_,
-                kOrders);
+  flags.choices(command_.optimizer_column, "The optimizers to compare, separated by commas. Any of",
+                optimizers_, names);
+  flags.numbers("order",
+                "Orders between 0 and 2: 1 is the ordinary optimizer, and a higher one speeds up "
+                "weights that last moved little. A list a,b or a range start:stop:step",
+                orders_, kOrders);
   const std::string fallback = lr_.empty() ? " (default: one for each optimizer)" : "";
-  flags.text("lr", "Rates, or auto to tune them" + fallback, lr_);
+  flags.text(
+      "lr", "Learning rates as a list or range, or auto to tune them on validation data" + fallback,
+      lr_);
   flags.numbers("delta", "Steps far below this size all get the same fractional factor", deltas_,
                 kPositiveNormal);
   axes_.declare(flags);

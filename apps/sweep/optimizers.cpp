@@ -122,8 +122,10 @@ bool has_decaying_rate(const std::string& optimizer, const OptimizerSettings& se
 }
 
 void OptimizerSettings::declare(Flags& flags) {
-  auto& flag = flags.choice("schedule", "How the rate changes", schedule,
-                            {"paper", "constant", "linear", "cosine"});
+  auto& flag = flags.choice("schedule",
+                            "How the rate falls over the run; paper is lr/sqrt(step) for SGD and "
+                            "momentum, with the paper's other settings. One of",
+                            schedule, {"paper", "constant", "linear", "cosine"});
   // The paper's settings differ between optimizers, so they make no fair comparison.
   if (schedule == "paper") flag.when_tuned = "linear";
   flags.integer("warmup", "Steps over which the rate rises at first", warmup, 0, 1'000'000'000);

@@ -15,7 +15,8 @@ void OrderSchedule::declare(Flags& flags) {
             shape)
       .is_extra = true;
   flags
-      .toggle("rate-follows-order", "Let that change the rate of small steps too",
+      .toggle("rate-follows-order",
+              "Do not offset the change of effective rate that --order-schedule brings",
               rate_follows_order)
       .is_extra = true;
 }

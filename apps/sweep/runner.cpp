@@ -179,7 +179,10 @@ void run(Experiment& experiment, Arguments arguments) {
       .text("out", "The results folder (default: one under results/, named after the settings)",
             out)
       .incidental();
-  flags.text("device", "auto, cpu, cuda or cuda:N", device_name).incidental();
+  flags
+      .text("device", "Where to train: auto (a GPU if there is one), cpu, cuda or cuda:N",
+            device_name)
+      .incidental();
   flags.integer("threads", "CPU threads of each process", threads, 1, 1024).incidental();
   if (!flags.parse(arguments)) return;
   grid.settle();
