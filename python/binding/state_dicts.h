@@ -29,9 +29,11 @@ class StateDicts {
     visit_tensors(model, method, KeyCollector{tensor_keys_});
   }
 
-  /// Whether the dict has anything of ours. It may hold only a wrapper's entries.
+  /// Whether the dict has an optimizer's state, and not only a wrapper's entries. Of the stock
+  /// optimizers, only SGD has no "step".
   [[nodiscard]] bool has_state(const py::dict& dict) const {
-    return lookup(dict, step_key_) || std::ranges::any_of(tensor_keys_, [&](const py::str& key) {
+    return lookup(dict, step_key_) || dict.contains("momentum_buffer") ||
+           std::ranges::any_of(tensor_keys_, [&](const py::str& key) {
              return static_cast<bool>(lookup(dict, key));
            });
   }

@@ -58,7 +58,7 @@ class Stepper {
   /// What makes a step need the whole group at once, or null.
   [[nodiscard]] const char* reduction(const py::dict& group) const {
     const detail::Method& method = kind_->method;
-    return method.reduction != nullptr && reduces(method, *options_of(group, Values::kAny))
+    return method.reduction != nullptr && reduces(method, *options_of(group, Values::kUnused))
                ? method.reduction->subject
                : nullptr;
   }
@@ -74,7 +74,7 @@ class Stepper {
 
   /// Refuses parameters and state that a step would refuse, gradients aside.
   void check(const py::list& groups, const py::dict& state) const {
-    const Contents contents = read(groups, state, Values::kAny);
+    const Contents contents = read(groups, state, Values::kUnused);
     detail::Aliasing().check(contents.groups);
     for (const Slot& slot : contents.slots) {
       const at::Tensor& param = THPVariable_Unpack(slot.param.ptr());
@@ -131,11 +131,15 @@ class Stepper {
   };
 
   /// Only a step needs valid values; a scheduler may leave a rate that no step will use.
-  enum class Values : uint8_t { kAny, kValid };
+  enum class Values : uint8_t { kUnused, kAny, kValid };
 
   [[nodiscard]] std::unique_ptr<Options> options_of(const py::dict& group, Values values) const {
     std::unique_ptr<Options> options = kind_->defaults(0);
-    option_dicts_.read(group, *options);
+    try {
+      option_dicts_.read(group, *options);
+    } catch (const c10::TypeError&) {
+      if (values != Values::kUnused) throw;
+    }
     if (values == Values::kValid) with_value_errors([&] { options->check(); });
     return options;
   }

@@ -39,7 +39,8 @@ def main() -> None:
 
     def report(step: int) -> None:
         with torch.no_grad():
-            print(f"step {step:3} held-out loss {model.eval()(held_out, labels=held_out).loss:.3f}")
+            loss = model.train(False)(held_out, labels=held_out).loss
+        print(f"step {step:3} held-out loss {loss:.3f}")
         model.train()
 
     optimizer = make_optimizer()

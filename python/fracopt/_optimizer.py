@@ -92,8 +92,8 @@ class Optimizer(torch.optim.Optimizer):
         _stamp.upgrade(state, self._stepper.upgrade)
         super().__setstate__(state)
         del self.defaults["differentiable"]  # which torch adds, but is no option here
-        for entry in self.state.values():
-            _state_dicts.revive(entry)
+        for param in self._params():
+            _state_dicts.revive(self.state.get(param))
         self._is_distributed = any(map(is_distributed, self._params()))
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
@@ -155,11 +155,27 @@ class Optimizer(torch.optim.Optimizer):
                 self._is_distributed = any(map(is_distributed, self._params()))
                 if not self._is_distributed:
                     raise
+            except ValueError:
+                if not self._load_what_was_put_in_state():
+                    raise
+                self._step()
+                return loss
         with torch.no_grad():
             view = self._view(with_gradients=True)
             self._stepper.step(view.groups, view.state)
             view.write_back()
         return loss
+
+    def _load_what_was_put_in_state(self) -> bool:
+        """ZeroRedundancyOptimizer resumes by copying a state dict's entries into `state`."""
+        stored = [
+            entry for p in self._params() if _state_dicts.is_stored(entry := self.state.get(p))
+        ]
+        for entry in stored:
+            _state_dicts.revive(entry)
+        if is_stock := _state_dicts.is_stock(present := self.state_dict(), self._name):
+            self.load_state_dict(present)
+        return is_stock or bool(stored)
 
     _watched_step = _disable_dynamo(torch.optim.Optimizer.profile_hook_step(_step))
 
@@ -231,12 +247,14 @@ class Optimizer(torch.optim.Optimizer):
         if len(stock["param_groups"]) != len(self.param_groups):
             raise ValueError("the state dict has a different number of parameter groups")
         options = self._stepper.defaults(0)
+        listed = {key for g in stock["param_groups"] for key in g["params"]} & stock["state"].keys()
         pairs = zip(stock["param_groups"], self.param_groups, strict=True)
         return {
             "param_groups": [
                 _state_dicts.group_from_stock(*pair, self._name, options) for pair in pairs
             ],
-            "state": {key: _state_dicts.entry_from_stock(e) for key, e in stock["state"].items()},
+            "state": stock["state"]
+            | {key: _state_dicts.entry_from_stock(stock["state"][key]) for key in listed},
         }
 
     def reset_state(self, param: Tensor | None = None) -> None:

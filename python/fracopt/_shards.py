@@ -25,6 +25,15 @@ def is_distributed(param: Tensor) -> bool:
     return is_dtensor(param) or hasattr(param, "_fsdp_flattened")
 
 
+def sharded_like(param: Tensor, value: Tensor) -> Tensor:
+    """Cuts state of a parameter's whole shape as that parameter is cut, without communication."""
+    if not is_dtensor(param) or is_dtensor(value) or value.shape[: param.dim()] != param.shape:
+        return value
+    from torch.distributed.tensor import distribute_tensor
+
+    return distribute_tensor(value, param.device_mesh, param.placements, src_data_rank=None)
+
+
 def _is_whole(param: Tensor) -> bool:
     if is_dtensor(param):
         return all(placement.is_replicate() for placement in param.placements)
@@ -95,10 +104,7 @@ def _local_value(name: str, value: object, param: Tensor) -> object:
     if not is_dtensor(param) or not isinstance(value, Tensor):
         return value
     if not is_dtensor(value) or value.placements != param.placements:
-        raise ValueError(
-            f"the state '{name}' is not sharded as its parameter is. To load a full state dict, "
-            "use torch.distributed.checkpoint.state_dict.set_optimizer_state_dict"
-        )
+        raise ValueError(f"the state '{name}' is not sharded as its parameter is")
     return value._local_tensor
 
 
@@ -120,4 +126,4 @@ def _whole_value(local: object, previous: object, param: Tensor) -> object:
         shape=model.shape,
         stride=model.stride(),
     )
-    return DTensor(local, outline._spec, requires_grad=False)
+    return DTensor(local, outline._spec, requires_grad=False)  # type: ignore[no-untyped-call]

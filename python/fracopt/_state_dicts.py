@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.optim.optimizer import StateDict
 
 from . import _torch_options
+from ._shards import sharded_like
 from ._step import Step
 
 _NUMBERS = ("steps", "rule_steps", "carried0", "carried1", "carried2", "carried3")
@@ -40,6 +41,12 @@ def to_stored(entry: Any) -> Any:
     return entry | residuals | {"step": dict(step.fields)}
 
 
+def is_stored(entry: object) -> bool:
+    return isinstance(entry, dict) and (
+        "rule_steps" in entry or isinstance(entry.get("step"), dict)
+    )
+
+
 def revive(entry: Any) -> None:
     """Undoes `to_stored` in place, also for format 1, whose numbers were entries of their own."""
     if not isinstance(entry, dict):
@@ -56,15 +63,21 @@ def revive(entry: Any) -> None:
 
 
 def copy_to(param: Tensor, entry: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: value.detach().to(param.device, copy=True) if isinstance(value, Tensor) else value
-        for name, value in entry.items()
-    }
+    def copy(value: Tensor) -> Tensor:
+        return sharded_like(param, value.detach()).to(param.device, copy=True)
+
+    return {name: copy(each) if isinstance(each, Tensor) else each for name, each in entry.items()}
 
 
 def is_stock(loaded: StateDict, optimizer: str) -> bool:
-    groups = loaded.get("param_groups", [])
-    return any(_STOCK_MARKS.get(optimizer) in group and "fracopt" not in group for group in groups)
+    """ZeroRedundancyOptimizer merges a stock dict into ours, so that it has our stamp as well."""
+    groups = [
+        each for each in loaded.get("param_groups", []) if _STOCK_MARKS.get(optimizer) in each
+    ]
+    entries = (loaded["state"].get(key, {}) for group in groups for key in group["params"])
+    return any("fracopt" not in group for group in groups) or any(
+        _STOCK_BUFFERS.keys() & entry.keys() for entry in entries
+    )
 
 
 def group_from_stock(
@@ -81,13 +94,11 @@ def group_from_stock(
     # Before PyTorch 2.6, Adam's groups do not say whether their decay is decoupled.
     implied = {} if "betas" in stock else {"decoupled_weight_decay": False}
     implied |= {"sum_momentum": True} if "sum_momentum" in options else {}
-    return {key: ours[key] for key in [*options, "fracopt"] if key in ours} | implied | kept
+    return {key: ours[key] for key in [*options, "fracopt"] if key in ours} | kept | implied
 
 
-def entry_from_stock(stock: Any) -> Any:
+def entry_from_stock(stock: dict[str, Any]) -> dict[str, Any]:
     """Ready for the extension's adopt_stock_state. SGD counts no steps."""
-    if not isinstance(stock, dict):
-        return stock
     entry = {name: value for name, value in stock.items() if name not in _STOCK_BUFFERS}
     buffers = {
         ours: stock[name] for name, ours in _STOCK_BUFFERS.items() if stock.get(name) is not None
@@ -98,5 +109,6 @@ def entry_from_stock(stock: Any) -> Any:
     if "sum" in stock:
         entry["last_step"] = torch.zeros_like(entry["accumulator"])
     if buffers:
-        entry["step"] = dict.fromkeys(_NUMBERS, 0) | {"steps": int(stock.get("step", 1))}
+        steps = 1 if "momentum_buffer" in stock else int(stock["step"])
+        entry["step"] = dict.fromkeys(_NUMBERS, 0) | {"steps": steps}
     return entry

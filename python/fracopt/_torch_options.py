@@ -6,6 +6,8 @@ from typing import Any
 
 # They choose how torch computes a step, not which step.
 _HINTS = {"foreach", "fused", "capturable"}
+# OneCycleLR and CyclicLR add these, which are spelt much like our options.
+_OF_SCHEDULERS = {"base_momentum", "max_momentum"}
 # An optimizer that lacks one of these honours it only at this value. None stands for no value.
 _NEUTRAL: dict[str, object] = {
     **dict.fromkeys(["amsgrad", "nesterov", "centered", "differentiable"], False),
@@ -30,7 +32,7 @@ def check_group(optimizer: str, group: Mapping[Any, object], own: Mapping[str, o
     for name, value in group.items():
         if name in own or not isinstance(name, str) or is_harmless(name, value):
             continue
-        near = get_close_matches(name.lower(), own, cutoff=0.8)
+        near = [] if name in _OF_SCHEDULERS else get_close_matches(name.lower(), own, cutoff=0.8)
         if (
             name in _NEUTRAL
             or name == "learning_rate"

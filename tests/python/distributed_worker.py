@@ -11,9 +11,10 @@ import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 from torch.distributed.checkpoint import state_dict as state_dicts
+from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DeviceMesh, DTensor, Shard
-from training import SETTINGS
+from training import SETTINGS, as_format_1
 
 import fracopt
 
@@ -144,8 +145,6 @@ def check_checkpoint(label, **settings):
     saved = state_dicts.get_optimizer_state_dict(model, optimizer, options=options)
     if options.full_state_dict:
         loaded = copy.deepcopy(saved)
-        with pytest.raises(ValueError, match="not sharded as its parameter is"):
-            fresh.load_state_dict(saved)
     else:
         dcp.save(saved, checkpoint_id=f"{FOLDER}/{label}")
         loaded = state_dicts.get_optimizer_state_dict(resumed, fresh, options=options)
@@ -158,6 +157,18 @@ def check_checkpoint(label, **settings):
     )
     param, twin = next(model.parameters()), next(resumed.parameters())
     assert torch.equal(optimizer.inspect(param).last_step, fresh.inspect(twin).last_step)
+
+
+def check_migration_of_a_format_1_folder():
+    model, resumed = sharded(torch.bfloat16), sharded(torch.bfloat16)
+    optimizer, fresh = make("FracMomentum", model), make("FracMomentum", resumed, order=0.5)
+    train(model, optimizer, OWN_ROWS)
+    saved = copy.deepcopy(state_dicts.get_optimizer_state_dict(model, optimizer))
+    dcp.save(as_format_1(saved), checkpoint_id=f"{FOLDER}/old")
+    dcp_to_torch_save(f"{FOLDER}/old", whole := f"{FOLDER}/whole{RANK}.pt")
+    state_dicts.set_optimizer_state_dict(resumed, fresh, torch.load(whole))
+    resumed.load_state_dict(model.state_dict())
+    assert torch.equal(train(resumed, fresh, OWN_ROWS), train(model, optimizer, OWN_ROWS))
 
 
 def check_loading_into_no_state_is_refused():
@@ -185,6 +196,7 @@ check_radius_is_refused()
 check_checkpoint("nested")
 check_checkpoint("flat", flatten_optimizer_state_dict=True)
 check_checkpoint("full", full_state_dict=True)
+check_migration_of_a_format_1_folder()
 check_loading_into_no_state_is_refused()
 if importlib.util.find_spec("accelerate"):
     check_accelerates_fsdp2()

@@ -27,7 +27,9 @@ def test_a_rate_that_no_step_uses_is_saved_and_loaded(name):
     with pytest.raises(ValueError, match="lr is -"):
         resumed.step()
     optimizer.param_groups[0]["lr"] = None
-    assert optimizer.state_dict()["param_groups"][0]["lr"] is None
+    resumed.load_state_dict(optimizer.state_dict())
+    with pytest.raises(TypeError, match="lr is None"):
+        resumed.step()
 
 
 @every_optimizer
@@ -51,6 +53,7 @@ def test_a_group_keeps_keys_that_are_not_ours(name):
         "amsgrad": False,
         "fused": True,
         "layer": 3,
+        "max_momentum": 0.95,
     }
     optimizer = getattr(fracopt, name)([{"params": weights(), **extras}], 0.1, foreach=None)
     saved = through_a_file(train(optimizer, 1).state_dict())
@@ -74,12 +77,14 @@ def test_a_decay_that_would_be_ignored_is_refused():
 @every_optimizer
 def test_entries_of_state_that_are_not_ours_are_kept(name):
     optimizer = make(name, weights())
-    optimizer.state["counter"] = 1
+    optimizer.state["counter"] = {"step": {"mine": 1}}
     optimizer.state[params_of(optimizer)[0]]["old_p"] = torch.ones(2, 3)
     resumed = make(name, weights())
     resumed.load_state_dict(optimizer.state_dict())
     resumed.load_state_dict(through_a_file(train(resumed, 2).state_dict()))
-    assert resumed.state["counter"] == copy.deepcopy(resumed).state["counter"] == 1
+    assert (
+        resumed.state["counter"] == copy.deepcopy(resumed).state["counter"] == {"step": {"mine": 1}}
+    )
     assert resumed.state[params_of(resumed)[0]]["old_p"].sum() == 6
     plain = train(make(name, weights()), 3)
     torch.testing.assert_close(params_of(train(resumed, 1)), params_of(plain), rtol=0, atol=0)
@@ -97,7 +102,7 @@ def test_pruning_slices_the_state_as_it_does_adams(name):
         )
         if prune:
             entry = optimizer.state.pop(param)
-            assert entry["step"] == 2
+            assert entry["step"] == entry["step"].item() == 2
             param = optimizer.param_groups[0]["params"][0] = torch.nn.Parameter(param[1:].detach())
             optimizer.state[param] = {k: v if k == "step" else v[1:] for k, v in entry.items()}
         return params_of(train(optimizer, 2))[0][-1]

@@ -64,3 +64,14 @@ if __name__ == "__main__":
             torch.save(saved, path)
     if not (path := folder / "FracMomentum.pickle").exists():
         torch.save(train(make("FracMomentum", weights()), 3), path)
+
+
+def as_format_1(state_dict):
+    """For loaders that the stored fixtures do not fit."""
+    for entry in state_dict["state"].values():
+        entry.update(entry.pop("step"))
+        entry.update({name: entry[name].short() for name in entry if name.startswith("residual")})
+    for group in state_dict["param_groups"]:
+        group.pop("sum_momentum", None)
+        group["fracopt"] = group["fracopt"] | {"format_version": 1}
+    return state_dict
