@@ -80,6 +80,7 @@ double seconds_in(std::string cell, const std::string& format, bool loosely) {
   if (end == nullptr || date.tm_year < 1500 - 1900 || date.tm_year >= 2200 - 1900) return NAN;
   const char* rest = &cell[end - text.c_str()];
   double hour = 0, minute = 0, second = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the count of fields is checked.
   const bool timed = std::sscanf(rest, "%*[ T]%lf:%lf:%lf", &hour, &minute, &second) > 1;
   if (*rest != '\0' && !timed && (!loosely || std::isspace(*rest & 0xFF) == 0)) return NAN;
   if (timed && boost::iends_with(rest, "m"))

@@ -110,7 +110,8 @@ class SeriesTable {
     const auto is_usual = [usual = median(steps)](double step) {
       return std::abs(step - usual) <= std::abs(usual) / 50;
     };
-    return steps.size() < 2 ? 0 : 1.0 * std::ranges::count_if(steps, is_usual) / steps.size();
+    const auto usual_steps = static_cast<double>(std::ranges::count_if(steps, is_usual));
+    return steps.size() < 2 ? 0 : usual_steps / static_cast<double>(steps.size());
   }
 
   void take_sample() {
@@ -223,8 +224,9 @@ class SeriesTable {
 
   [[nodiscard]] std::string labels(const auto& columns) const {
     std::vector<std::string> names;
-    for (const size_t column : columns) names.push_back(names.size() < 20 ? label(column) : "...");
-    names.resize(std::min<size_t>(names.size(), 21));
+    for (const size_t column : columns) {
+      if (names.size() <= 20) names.push_back(names.size() < 20 ? label(column) : "...");
+    }
     return boost::join(names, ", ");
   }
 
@@ -385,8 +387,9 @@ class SeriesTable {
     if (values.size() < 4) return;
     const auto [low, high] = std::ranges::minmax(std::span(values).subspan(1));
     const std::string first = cell(file_.cells(first_row), column_);
-    const bool stands_out = values[0] < low || values[0] > high ||
-                            share(column_, matches("\\d+")) * sample_.size() < 1.5;
+    const bool stands_out =
+        values[0] < low || values[0] > high ||
+        share(column_, matches("\\d+")) * static_cast<double>(sample_.size()) < 1.5;
     TORCH_CHECK(first_row > 0 || source_.first_line > 0 || !stands_out ||
                     (first != std::to_string(column_) && !matches("(19|20)\\d\\d")(first)),
                 at(first_row), in_quotes(first),
