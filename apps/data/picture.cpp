@@ -1,6 +1,8 @@
 #include "data/picture.h"
 
-#include <ATen/ops/full.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/full_like.h>
+#include <ATen/ops/stack.h>
 #include <c10/util/ScopeExit.h>
 #include <libexif/exif-data.h>
 #include <png.h>
@@ -15,9 +17,15 @@ namespace {
 
 constexpr int64_t kMaxPixels = 200'000'000;
 
-at::Tensor opaque(int64_t height, int64_t width) {
+at::Tensor four_channels(int64_t height, int64_t width) {
   TORCH_CHECK(height * width <= kMaxPixels, "it is over the limit of ", kMaxPixels, " pixels");
-  return at::full({2, height, width}, 255, at::kByte);
+  return at::empty({height, width, 4}, at::kByte);
+}
+
+/// Brightness alone would lose yellow ink on white paper.
+at::Tensor clearest_channel(const at::Tensor& pixels, int64_t channels) {
+  const at::Tensor colours = pixels.flatten(0, 1).narrow(1, 0, channels);
+  return pixels.select(2, colours.amax(0).sub(colours.amin(0)).argmax().item<int64_t>());
 }
 
 at::Tensor decode_png(const std::string& bytes) {
@@ -26,12 +34,12 @@ at::Tensor decode_png(const std::string& bytes) {
   const auto release = c10::make_scope_exit([&] { png_image_free(&image); });
   TORCH_CHECK(png_image_begin_read_from_memory(&image, bytes.data(), bytes.size()),
               "it is a damaged PNG file: ", image.message);
-  image.format = PNG_FORMAT_GA;
+  image.format = PNG_FORMAT_RGBA;
   image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
-  const at::Tensor pixels = opaque(image.height, image.width).view({image.height, image.width, 2});
+  const at::Tensor pixels = four_channels(image.height, image.width);
   TORCH_CHECK(png_image_finish_read(&image, nullptr, pixels.mutable_data_ptr(), 0, nullptr),
               "it is a damaged PNG file: ", image.message);
-  return pixels.permute({2, 0, 1});
+  return at::stack({clearest_channel(pixels, 3), pixels.select(2, 3)});
 }
 
 at::Tensor decode_jpeg(const std::string& bytes) {
@@ -44,9 +52,12 @@ at::Tensor decode_jpeg(const std::string& bytes) {
   int width = 0, height = 0, sampling = 0, colours = 0;
   check(
       tjDecompressHeader3(decoder.get(), data, bytes.size(), &width, &height, &sampling, &colours));
-  at::Tensor pixels = opaque(height, width);
+  const bool is_for_print = colours == TJCS_CMYK || colours == TJCS_YCCK;
+  at::Tensor pixels = four_channels(height, width);
   check(tjDecompress2(decoder.get(), data, bytes.size(), pixels.mutable_data_ptr<uint8_t>(), width,
-                      0, height, TJPF_GRAY, 0));
+                      0, height, is_for_print ? TJPF_CMYK : TJPF_RGBX, 0));
+  pixels = clearest_channel(pixels, is_for_print ? 4 : 3);
+  pixels = at::stack({pixels, at::full_like(pixels, 255)});
 
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
       exif_data_new_from_data(data, bytes.size()), exif_data_unref);

@@ -54,7 +54,36 @@ def turned(digit, path):
     on_paper(digit).transpose(Image.Transpose.ROTATE_90).save(path, exif=notes)
 
 
+def plain(digit, ink="black"):
+    large = ImageOps.expand(digit.resize((200, 200), Image.Resampling.BICUBIC), 150)
+    return ImageOps.colorize(large, "white", ink)
+
+
+def with_specks(digit, path):
+    page = plain(digit)
+    for box in (20, 20, 26, 26), (470, 250, 475, 255):
+        page.paste("black", box)
+    page.save(path)
+
+
+def in_a_corner(digit, path):
+    page = Image.new("L", (28, 28))
+    page.paste(digit.resize((20, 20), Image.Resampling.LANCZOS), (-1, -1))
+    page.save(path)
+
+
 SAVERS = {
+    "specks.png": with_specks,
+    "in a corner.png": in_a_corner,
+    "framed.png": lambda digit, path: ImageOps.expand(plain(digit), 1).save(path),
+    "a form's box.png": lambda digit, path: ImageOps.expand(
+        ImageOps.expand(plain(digit), 3), (9, 30, 5, 7), "white"
+    ).save(path),
+    "clear margin.png": lambda digit, path: ImageOps.expand(plain(digit).convert("RGBA"), 6).save(
+        path
+    ),
+    "yellow.png": lambda digit, path: plain(digit, "yellow").save(path),
+    "for print.jpg": lambda digit, path: plain(digit).convert("CMYK").save(path),
     "as it is.png": lambda digit, path: digit.save(path),
     "dark on light.png": lambda digit, path: ImageOps.invert(digit).save(path),
     "16 bits.png": lambda digit, path: Image.fromarray(
