@@ -31,7 +31,8 @@ class FracAdamOptions : public AdamStyleOptions<FracAdamOptions> {
 
 class FracAdamWOptions : public AdamStyleOptions<FracAdamWOptions> {
  public:
-  FracAdamWOptions(double lr = 1e-3) : AdamStyleOptions(lr) {
+  FracAdamWOptions() : FracAdamWOptions(1e-3) { was_given_rate_ = false; }
+  FracAdamWOptions(double lr) : AdamStyleOptions(lr) {
     weight_decay() = 1e-2;
     decoupled_weight_decay() = true;
   }

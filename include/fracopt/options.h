@@ -61,9 +61,11 @@ class Options : public torch::optim::OptimizerOptions {
   /// The numeric option of this name, or null if there is none.
   [[nodiscard]] double* find(std::string_view name);
 
-  /// Whether the option's setter was called, which keeps a group from inheriting it.
+  /// Whether a setter or the constructor was given the option, which keeps a group from inheriting
+  /// it.
   [[nodiscard]] bool was_set(std::string_view name) const {
-    return std::ranges::count(set_, name.substr(0, name.find('['))) > 0;
+    return (name == "lr" && was_given_rate_) ||
+           std::ranges::count(set_, name.substr(0, name.find('['))) > 0;
   }
   /// The rate that the constructor was given, from which some defaults follow.
   [[nodiscard]] double constructed_lr() const { return constructed_lr_; }
@@ -77,6 +79,8 @@ class Options : public torch::optim::OptimizerOptions {
 
   /// Refuses values that are each in range, but not together.
   virtual void check_together() const {}
+
+  bool was_given_rate_ = true;
 
  private:
   double constructed_lr_;

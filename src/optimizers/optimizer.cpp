@@ -28,7 +28,6 @@ detail::OptionValues chosen_in(const Options& options) {
 /// Gives a group what it did not choose from the defaults, or else from a start at its own rate.
 void inherit(const Options& defaults, Options& options) {
   auto values = chosen_in(options);
-  values.emplace("lr", options.get_lr());
   values.merge(chosen_in(defaults));
   values.merge(detail::values_of(*detail::listed_for(options).defaults(options.get_lr())));
   detail::assign(values, options);

@@ -34,6 +34,16 @@ TEST_P(EveryOptimizer, AGroupInheritsWhatItDidNotSet) {
   }
 }
 
+TEST(Groups, ARateThatNobodyGaveIsInherited) {
+  const auto group = [](const auto& options) { return Group({at::zeros({1})}, options.clone()); };
+  FracAdamW adam({group(FracAdamWOptions().weight_decay(0)), group(FracAdamWOptions(1e-3)),
+                  group(FracAdamWOptions().lr(1e-3))},
+                 FracAdamWOptions(3e-4));
+  EXPECT_EQ(adam.options(0).lr(), 3e-4);
+  EXPECT_EQ(adam.options(1).lr(), 1e-3);
+  EXPECT_EQ(adam.options(2).lr(), 1e-3);
+}
+
 TEST(Groups, AnExplicitValueStandsAlsoIfItIsZeroOrTheDefault) {
   const auto group = [](const auto& options) { return Group({at::zeros({1})}, options.clone()); };
   FracAdamW adam({group(FracAdamWOptions(0.1).weight_decay(0)),
