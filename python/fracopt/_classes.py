@@ -54,7 +54,11 @@ def _make_class(name: str) -> type:
     defaults = stepper.defaults(1)
     listed = "".join(f"\n    {key}={value!r}" for key, value in defaults.items() if key != "lr")
     terms = _FRACTIONAL if "order" in defaults else _CONVEX
-    doc = f"{stepper.summary}\n{terms}\nOptions, with their defaults at lr=1:{listed}"
+    try:
+        rate = f"is {stepper.defaults(None)['lr']} by default"
+    except TypeError:
+        rate = "must be given"
+    doc = f"{stepper.summary}\n{terms}\nlr {rate}. Options, with their defaults at lr=1:{listed}"
     base = _WithPaper if stepper.has_paper else _WithBounds if stepper.has_bounds else Optimizer
     return type(name, (base,), {"_name": name, "__doc__": doc, "__module__": __package__})
 
