@@ -53,8 +53,9 @@ if(FRACOPT_CUDA_KERNEL)
   target_include_directories(cards_test PRIVATE "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(cards_test PRIVATE fracopt::fracopt CUDA::cudart GTest::gtest_main)
   add_test(NAME library.cards COMMAND cards_test)
-  find_program(FRACOPT_CUOBJDUMP cuobjdump HINTS "${CUDAToolkit_BIN_DIR}" REQUIRED)
+  find_program(FRACOPT_CUOBJDUMP cuobjdump HINTS "${CUDAToolkit_BIN_DIR}")
   add_test(NAME library.kernel_code COMMAND "${CMAKE_COMMAND}" "-DCUOBJDUMP=${FRACOPT_CUOBJDUMP}"
     "-DOBJECTS=$<TARGET_OBJECTS:fracopt_cuda>" "-DARCHITECTURES=${FRACOPT_CUDA_ARCHITECTURES}"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/check_kernel_code.cmake")
+  set_tests_properties(library.kernel_code PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped:")
 endif()

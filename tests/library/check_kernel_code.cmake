@@ -1,5 +1,9 @@
 # Reads the compiled kernels: every card is there, nothing spills, and each kernel has 16-byte loads
 # and stores. Takes CUOBJDUMP, OBJECTS and ARCHITECTURES.
+if(NOT CUOBJDUMP)
+  message("Skipped: this CUDA Toolkit has no cuobjdump")
+  return()
+endif()
 list(FILTER OBJECTS INCLUDE REGEX "launch")
 
 execute_process(COMMAND "${CUOBJDUMP}" --dump-resource-usage ${OBJECTS}
