@@ -67,10 +67,13 @@ Examples Standardization::apply(const LabelledImages& source, c10::Device device
   return apply(source, at::arange(source.labels.size(0), at::kLong), device);
 }
 
-Dataset Dataset::load(const ImageFolder& folder, double validation_share, c10::Device device) {
+Dataset Dataset::load(const ImageFolder& folder, std::optional<double> share, c10::Device device) {
   const auto known = folder.read(ImageFolder::Part::kTrain);
   const auto test = folder.read(ImageFolder::Part::kTest);
   const int64_t count = known.labels.size(0);
+  // On a few hundred images, rates ten times apart score alike, and the search picks by luck.
+  const double validation_share =
+      share.value_or(std::clamp(1000 / static_cast<double>(count), 0.1, 0.25));
   const int64_t held_out = std::llround(validation_share * static_cast<double>(count));
   TORCH_CHECK(held_out < count, "--validation leaves none of the ", count, " training images");
   const auto shuffled = at::randperm(count, generator_for(Purpose::kSplit, 0), at::kLong);
@@ -85,6 +88,7 @@ Dataset Dataset::load(const ImageFolder& folder, double validation_share, c10::D
   data.standardization = measure(known.images, train_rows);
   data.test = data.standardization.apply(test, device);
   data.train = data.standardization.apply(known, train_rows, device);
+  data.validation_share = validation_share;
   data.validation = data.standardization.apply(known, shuffled.slice(0, 0, held_out), device);
   return data;
 }

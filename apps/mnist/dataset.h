@@ -29,6 +29,7 @@ struct Standardization {
 };
 
 struct Dataset {
+  double validation_share = 0;
   std::string name;
   std::string fingerprint;
   int64_t classes = 0;
@@ -37,8 +38,9 @@ struct Dataset {
   Examples validation;
   Examples test;
 
-  /// Holds out the same random `validation_share` of the training images for every seed.
-  static Dataset load(const ImageFolder& folder, double validation_share, c10::Device device);
+  /// Holds out the same random `share` of the training images for every seed.
+  /// Without a share, it holds out enough to tune rates on.
+  static Dataset load(const ImageFolder& folder, std::optional<double> share, c10::Device device);
 };
 
 }  // namespace fracopt::app

@@ -39,8 +39,11 @@ class Mnist final : public Experiment {
         .incidental();
     flags.choice("emnist-split", "Which set of an EMNIST folder", emnist_split_, emnist_splits())
         .incidental();
-    flags.number("validation", "The share of training images held out; 0.1 with --lr auto",
-                 validation_, kBelowOne);
+    auto& validation = flags.number(
+        "validation",
+        "The share of training images held out; with --lr auto 0.1, or up to 0.25 of a small set",
+        validation_, kBelowOne);
+    validation.former = "0.1";
     flags.integer("steps", "Steps of each run", recipe_.steps, 1, kMaxSteps);
     flags.integer("epochs", "Passes over the data, in place of --steps", epochs_, 1, kMaxSteps)
         .incidental();
@@ -115,9 +118,12 @@ class Mnist final : public Experiment {
                 "--checkpoint needs a single run, not a sweep");
     TORCH_CHECK(!checkpoint_.empty() || !context.flags.given("checkpoint-every"),
                 "--checkpoint-every needs --checkpoint");
-    if (context.tuning && !context.flags.given("validation")) validation_ = 0.1;
-    with_memory_for("the images", 0,
-                    [&] { data_ = Dataset::load(image_folder(), validation_, context.device); });
+    const bool by_size = context.tuning && !context.flags.given("validation");
+    with_memory_for("the images", 0, [&] {
+      data_ = Dataset::load(image_folder(), by_size ? std::nullopt : std::optional(validation_),
+                            context.device);
+    });
+    validation_ = data_.validation_share;
     fit_recipe_to_data();
     flags_ = &context.flags;
 

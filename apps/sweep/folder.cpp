@@ -173,10 +173,16 @@ void keep_former_defaults(const fs::path& folder, Flags& flags) {
       Json::parse(std::ifstream(folder / "config.json"), nullptr, /*allow_exceptions=*/false);
   if (!config.contains("settings")) return;
   for (auto& flag : flags.all()) {
-    if (flag.given || flag.former.empty() ||
-        config["settings"].value(flag.name, Json(flag.former)) != flag.former)
-      continue;
-    *std::get<std::string*>(flag.variable) = flag.former;
+    if (flag.given || flag.former.empty()) continue;
+    const Json stored = config["settings"].value(flag.name, Json(flag.former));
+    if (auto* const* text = std::get_if<std::string*>(&flag.variable)) {
+      if (stored != flag.former) continue;
+      **text = flag.former;
+    } else {
+      // Today's default often has the same value, so only 0.1.0's folders, without "runs", count.
+      if (config.contains("runs") || stored != Json::parse(flag.former)) continue;
+      *std::get<double*>(flag.variable) = stored;
+    }
     flag.given = true;
     std::cerr << "Note: carrying on with --" + flag.name + " " + flag.former +
                      ", as this folder began; another --out gets today's default.\n";

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -35,6 +36,17 @@ def test_a_folder_with_the_papers_settings_carries_on_and_its_headline_says_so(a
     ar.calls = 0
     assert ar.runs(*TUNED.split()).drop(columns="seconds").equals(before)
     assert judge(Selection(results.load(ar.out))).headline.startswith("Under the paper's settings")
+
+
+def test_a_small_set_holds_out_more_unless_its_folder_began_with_a_tenth(mnist):
+    flags, out = "--lr auto --steps 5", mnist.folder / "out"
+    assert "300 training, 100 validation" in mnist.run(flags).stdout
+    shutil.rmtree(out)
+    mnist.run(f"{flags} --validation 0.1")
+    as_released = {key: value for key, value in config_of(out).items() if key != "runs"}
+    (out / "config.json").write_text(json.dumps(as_released))
+    for _ in range(2):
+        assert "360 training, 40 validation" in mnist.run(flags).stdout
 
 
 def test_the_terminal_and_the_report_count_diverged_runs_alike(ar):
