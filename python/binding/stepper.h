@@ -131,6 +131,7 @@ class Stepper {
   };
 
   /// Only a step needs valid values; a scheduler may leave a rate that no step will use.
+  /// `kAny` still needs numbers. With `kUnused`, as for a load, a value may be of any type.
   enum class Values : uint8_t { kUnused, kAny, kValid };
 
   [[nodiscard]] std::unique_ptr<Options> options_of(const py::dict& group, Values values) const {
